@@ -12,7 +12,8 @@ import secondlight
 from secondlight.sed import vosa
 from secondlight.sed.grid_files import load_grid
 from secondlight.sed.grids import WAVELENGTH, bundled_grid
-from secondlight.spectra.bands import AB, Band, band_matrix, known_bands
+from secondlight.spectra.bands import AB, Band, band_matrix
+from secondlight.surveys.curves import known_bands
 from secondlight.whitedwarf import mock
 
 MONTREAL_COLUMNS = {

@@ -22,10 +22,10 @@ from secondlight.gaia.files import Piece, read_piece
 from secondlight.sed import vosa
 from secondlight.sed.fitter import Fitter
 from secondlight.sed.grids import bundled_grid
-from secondlight.sed.photometry_files import read_photometry
+from secondlight.sed.readers import read_photometry
 from secondlight.som.map import unit_length
 from secondlight.som.tuning import PAPER_GRID
-from secondlight.spectra.bands import known_bands
+from secondlight.surveys.curves import known_bands
 from secondlight.ultracool.blends import blend, draw_pairs
 from secondlight.ultracool.library import bundled_singles
 

@@ -6,13 +6,13 @@ from astropy.table import Table, join
 from common import outside_grids, row, run_sections, share
 
 import secondlight
+from secondlight.core.arrow import from_arrow
 from secondlight.core.metrics import (
     Rate,
     calibration_error,
     detection_rates,
     threshold_at_precision,
 )
-from secondlight.core.tables import from_arrow
 from secondlight.gaia.calibration import calibrated_flux
 from secondlight.gaia.files import Piece, read_piece
 from secondlight.gaia.instrument import TO_SI, WAVELENGTH, coefficients_of, line_spread

@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
-from sklearn.metrics import roc_auc_score
 
 from secondlight.core import metrics
 from secondlight.core.arrays import row_medians, weighted_quantiles
@@ -15,15 +14,6 @@ def test_rates_have_wilson_intervals(size, share):
     rate = metrics.Rate.of(np.arange(size) < hits)
     expected = binomtest(hits, size).proportion_ci(method="wilson")
     assert (rate.low, rate.high) == pytest.approx(tuple(expected), abs=1e-6)
-
-
-@given(st.integers(0, 1000))
-def test_area_under_roc_agrees_with_scikit_learn_even_with_ties(seed):
-    rng = np.random.default_rng(seed)
-    is_positive = np.arange(40) < 15
-    score, weights = rng.integers(5, size=40) + is_positive, rng.random(40)
-    expected = roc_auc_score(is_positive, score, sample_weight=weights)
-    assert metrics.area_under_roc(is_positive, score, weights) == pytest.approx(expected)
 
 
 def test_ties_cannot_flatter_recall():

@@ -12,8 +12,9 @@ import pytest
 from distributed import LocalCluster
 
 import secondlight
+from secondlight.core.job import Job
 from secondlight.gaia.columns import xp_to_arrow
-from secondlight.workflows import classify, results
+from secondlight.workflows import spectrum_files
 
 FILES = 24
 
@@ -80,7 +81,7 @@ def test_resuming_reuses_parts_only_for_the_same_inputs_and_settings(survey, tmp
     monkeypatch.setattr(
         Scanner, "__call__", lambda self, piece: scored.append(piece.path) or original(self, piece)
     )
-    monkeypatch.setattr(results, "write_table", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(Job, "write_table", lambda *arguments: 1 / 0)
 
     def crash(**options):
         scored.clear()
@@ -99,7 +100,7 @@ def test_classify_is_the_same_in_one_batch_on_processes_and_on_a_cluster(
     binary_file, cluster, tmp_path, monkeypatch
 ):
     whole = secondlight.classify(binary_file.parent)
-    monkeypatch.setattr(classify, "BATCH", 2)
+    monkeypatch.setattr(spectrum_files, "BATCH", 2)
     for options in ({}, {"scheduler": cluster.scheduler_address}):
         result = secondlight.classify(binary_file.parent, tmp_path / "out.parquet", **options)
         assert (
@@ -109,3 +110,11 @@ def test_classify_is_the_same_in_one_batch_on_processes_and_on_a_cluster(
         assert result["binary_score"].tolist() == pytest.approx(
             whole["binary_score"].tolist(), abs=1e-3
         )
+
+
+def test_workers_in_another_folder_find_relative_paths(survey, binary_file, cluster, monkeypatch):
+    for folder, search in ((survey, secondlight.scan), (binary_file.parent, secondlight.classify)):
+        monkeypatch.chdir(folder)
+        name = min(path.name for path in folder.iterdir())
+        result = search(name, scheduler=cluster.scheduler_address)
+        assert "ok" in result["status"] and set(result["file"]) == {name}

@@ -10,8 +10,10 @@ from secondlight import InputError, fit
 from secondlight.sed import masses, vosa
 from secondlight.sed.grids import WAVELENGTH, Grid, blackbody, bundled_grid
 from secondlight.sed.pairs import close_pairs
-from secondlight.spectra.bands import JANSKY, band_matrix, known_bands
+from secondlight.spectra.bands import JANSKY, band_matrix
 from secondlight.spectra.extinction import transmission
+from secondlight.surveys.curves import known_bands
+from secondlight.whitedwarf.mock import as_catalogued
 
 BANDS = [
     name
@@ -34,7 +36,8 @@ HOT, COOL = light("da", 16_000, 7.7, 0.016), light("btsettl", 2900, 5, 0.15)
 
 def photometry(flux, av=0.2, **columns):
     jansky = flux * transmission(WAVELENGTH, av) @ band_matrix(CURVES, WAVELENGTH)
-    table = Table({"band": BANDS, "mag": -2.5 * np.log10(jansky / [c.zero_point for c in CURVES])})
+    mags = -2.5 * np.log10(jansky / [c.zero_point for c in CURVES])
+    table = Table({"band": BANDS, "mag": list(map(as_catalogued, BANDS, mags))})
     for name, value in (
         {"name": "star", "mag_error": 0.02, "distance": 100.0, "distance_error": 1.0, "av": av}
         | columns

@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from secondlight import InputError, Spectrum, read_spectrum
-from secondlight.spectra.bands import AB, JANSKY, known_bands
+from secondlight.spectra.bands import AB, JANSKY
 from secondlight.spectra.extinction import extinction_ratio
 from secondlight.spectra.resample import bin_edges, pixel_limits, resample
 from secondlight.spectra.sky import degrees, moved, separation
 from secondlight.spectra.spectral_types import type_names, type_number
+from secondlight.surveys.curves import known_bands
 
 X = np.linspace(0.8, 2.5, 50)
 FLUX, ERROR = 1 + np.sin(5 * X) / 2, np.full(50, 0.05)

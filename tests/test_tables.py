@@ -1,4 +1,5 @@
 import gzip
+import io
 
 import numpy as np
 import pytest
@@ -9,13 +10,25 @@ from hypothesis import strategies as st
 from secondlight import InputError
 from secondlight.core import store
 from secondlight.core.columns import Columns
-from secondlight.core.files import MEGABYTE, find_files, read_bytes, written_whole
-from secondlight.core.output import described, write_table
-from secondlight.core.tables import parse_table, read_table
+from secondlight.core.destination import TABLE
+from secondlight.core.files import MEGABYTE, written_whole
+from secondlight.core.job import Job
+from secondlight.core.output import described
+from secondlight.core.reading import blocks_in, read_bytes
+from secondlight.core.tables import read_table
 
 ALIASES = {"source_id": [], "parallax": ["plx"], "name": []}
 IDS = [5853498713190525696, 5762406957886626816]
 CLEAN = f"source_id,parallax,name\n{IDS[0]},1.25,Gl 1\n{IDS[1]},,é\n"
+
+
+def parse_table(content, names):
+    return blocks_in(io.BytesIO(content), MEGABYTE, names)[0].data
+
+
+def write_table(parts, path):
+    with Job("test", {}).running([(path, TABLE)]) as job:
+        job.write_table(parts, path)
 
 
 @pytest.mark.parametrize(
@@ -122,14 +135,6 @@ def test_a_gzip_that_unpacks_past_the_limit_is_refused(tmp_path):
     (tmp_path / "big.gz").write_bytes(gzip.compress(bytes(3 * MEGABYTE)))
     with pytest.raises(InputError, match="limit of 2 MB"):
         read_bytes(tmp_path / "big.gz", 2 * MEGABYTE)
-
-
-def test_folders_give_each_input_once_and_skip_our_own_output(tmp_path):
-    for name in ("a.fits.gz", "out.csv", "notes.md", ".hidden.csv", "out.csv.parts/p.parquet"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    found = find_files([tmp_path, tmp_path / "a.fits.gz"], besides=[tmp_path / "out.csv"])
-    assert found == [tmp_path / "a.fits.gz"]
 
 
 def test_a_saved_file_of_another_kind_or_a_pickle_is_refused(tmp_path):

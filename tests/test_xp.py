@@ -96,7 +96,7 @@ def test_pieces_of_any_size_hold_each_row_once(tmp_path_factory, table, size):
         path.write_text(archive_csv(table, ecsv=True))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(files, "PIECE", size * 3)
-        patch.setattr(files, "BLOCK", size)
+        patch.setattr("secondlight.gaia.archive_csv.BLOCK", size)
         ids = [
             n
             for piece in split_into_pieces([path])

@@ -21,7 +21,8 @@ def main(astrometry=None):
     singles = bundled_singles()
     if astrometry:
         table = Astrometry.read(
-            join(bundled_sources()["file", "source_key"], Table.read(astrometry))
+            join(bundled_sources()["file", "source_key"], Table.read(astrometry)),
+            singles.files.tolist(),
         )
         rows = table.match(singles.files, [{}] * len(singles))
         singles = singles.with_magnitudes(*table.magnitudes(rows, singles.types))

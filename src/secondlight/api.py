@@ -1,6 +1,6 @@
 """The public names. Each is also an attribute of `secondlight`."""
 
-from secondlight.core.errors import InputError
+from secondlight.core.errors import InputError, UsageError
 from secondlight.som.map import MapSettings
 from secondlight.spectra.readers import read_spectrum
 from secondlight.spectra.spectrum import Spectrum
@@ -26,6 +26,7 @@ __all__ = [
     "MapSettings",
     "Population",
     "Spectrum",
+    "UsageError",
     "binary_fraction",
     "classify",
     "combine",

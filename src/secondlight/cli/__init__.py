@@ -11,13 +11,21 @@ import typer
 
 from secondlight import __version__
 from secondlight.cli import catalogues, fitting, searching, ultracool
+from secondlight.cli import options as o
 from secondlight.cli.printing import progress_shown, say
 from secondlight.core.errors import InputError, UsageError
 
-PLAIN = {"no_args_is_help": True, "rich_markup_mode": None}
-
-app = typer.Typer(**PLAIN, add_completion=False, pretty_exceptions_enable=False)  # type: ignore[arg-type]
-whitedwarf = typer.Typer(**PLAIN, help="Cool companions to white dwarfs, in Gaia XP spectra.")  # type: ignore[arg-type]
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+whitedwarf = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    help="Cool companions to white dwarfs, in Gaia XP spectra.",
+)
 for commands in (catalogues, searching, fitting):
     whitedwarf.add_typer(commands.app)
 app.add_typer(
@@ -49,11 +57,12 @@ def demo(
     output: Annotated[Path, typer.Option("--output", "-o", help="Folder to write.")] = Path(
         "secondlight-demo"
     ),
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Run both searches and a fit on bundled data, and write a report."""
     from secondlight.workflows.run import demo
 
-    for stage, result in demo(output):
+    for stage, result in demo(output, overwrite=overwrite):
         say(f"{stage}: {result}")
     say(f"Open the report: {output / 'report.html'}")
 

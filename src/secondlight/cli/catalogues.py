@@ -26,6 +26,7 @@ def select(
         bool, Option("--skip-missing", help="Skip cuts whose columns are missing.")
     ] = False,
     adql: Annotated[bool, Option("--adql", help="Print the cuts as ADQL, and stop.")] = False,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Apply the paper's colour and quality cuts."""
     from secondlight.workflows.selection import select, selection_query
@@ -41,6 +42,7 @@ def select(
         colour_cut=colour_cut,
         astrometric_cuts=astrometric_cuts,
         skip_missing=skip_missing,
+        overwrite=overwrite,
     )
     for name, count in table.meta["removed"].items():
         say(f"{count:>9,} removed by the {name} cut")
@@ -59,12 +61,15 @@ def fetch(
     ] = True,
     gaia_url: o.GaiaUrl = None,
     vizier_url: o.VizierUrl = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Download XP spectra from the Gaia archive. Run again to resume."""
     arguments = dict(locals())
     from secondlight.workflows.fetch import fetch
 
-    found = fetch(**arguments)["has_xp"]
+    table = fetch(**arguments)
+    say_notes(table)
+    found = table["has_xp"]
     say(f"Fetched {found.sum():,} of {len(found):,}; any others are in {output / 'empty.csv'}.")
     raise typer.Exit(0 if found.any() else 1)
 
@@ -74,11 +79,12 @@ def labels(
     catalogues: Annotated[list[Path], Argument(help="MWDD, SDSS or LAMOST style tables.")],
     output: o.OutputTable,
     binaries: o.Binaries = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Turn catalogues of spectral types into binary and single labels."""
     from secondlight.workflows.mapping import read_labels
 
-    table = read_labels(catalogues, output, binaries=binaries or ())
+    table = read_labels(catalogues, output, binaries=binaries or (), overwrite=overwrite)
     binaries_found = (table["label"] == "binary").sum()
     say_notes(table)
     say(f"Labelled {binaries_found:,} binaries and {len(table) - binaries_found:,} singles.")
@@ -92,11 +98,14 @@ def convert(
     correlations: Annotated[
         bool, Option(help="Keep the correlations, which are nine tenths of the size.")
     ] = True,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Store XP spectra as Parquet, for repeated work."""
     from secondlight.workflows.convert import convert
 
-    say_table(convert(xp, output, ids=ids, correlations=correlations))
+    table = convert(xp, output, ids=ids, correlations=correlations, overwrite=overwrite)
+    say_notes(table)
+    say_table(table)
 
 
 @app.command()
@@ -112,6 +121,7 @@ def simulate(
     ] = None,
     companion_grid: o.CompanionGrid = None,
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Write a mock survey with known truth."""
     arguments = dict(locals())
@@ -129,10 +139,12 @@ def crossmatch(
     output: o.OutputTable,
     radius: Annotated[float, Option(help="Match radius in arcsec.")] = 2.0,
     epoch: Annotated[float, Option(help="Epoch of the catalogues' positions.")] = 2000.0,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Mark which candidates are already in published catalogues."""
     arguments = dict(locals())
     from secondlight.workflows.selection import crossmatch
 
     table = crossmatch(**arguments)
+    say_notes(table)
     say(f"{table['is_new'].sum():,} of {len(table):,} are in none of the catalogues.")

@@ -24,6 +24,7 @@ def photometry(
         list[Path] | None, Option(help="XP files, for synthetic J-PAS bands. Repeatable.")
     ] = None,
     vizier_url: o.VizierUrl = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Gather the paper's photometry for a list of candidates."""
     arguments: dict[str, Any] = dict(locals()) | {"surveys": o.named_tables(surveys)}
@@ -56,6 +57,7 @@ def fit(
     figures: o.Figures = None,
     figure_format: o.FigureFormat = "png",
     jobs: o.Jobs = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Fit one and two bodies to photometry, and give their masses."""
     arguments: dict[str, Any] = dict(locals()) | {"filters": filters or ()}
@@ -68,11 +70,13 @@ def fit(
 def import_grid(
     models: Annotated[Path, Argument(help="Folder or tar archive of SVO or Montreal model files.")],
     output: Annotated[Path, Option("--output", "-o", help="Grid file to write (.npz).")],
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Store model atmospheres for --wd-grid and --companion-grid."""
     from secondlight.workflows.convert import import_grid
 
-    nodes = import_grid(models, output)
+    nodes = import_grid(models, output, overwrite=overwrite)
+    say_notes(nodes)
     teff, reach = (
         f"{nodes['teff'].min():.0f}-{nodes['teff'].max():.0f} K",
         f"{nodes['start'].max():.2f}-{nodes['end'].min():.2f} um",
@@ -107,6 +111,7 @@ def run(
     gaia_url: o.GaiaUrl = None,
     vizier_url: o.VizierUrl = None,
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """The whole search, from a catalogue to a golden sample."""
     arguments: dict[str, Any] = dict(locals()) | {

@@ -14,6 +14,10 @@ OptionalFolder = Annotated[Path | None, Option("--output", "-o", help="Folder to
 Report = Annotated[Path | None, Option(help="Write a self-contained HTML page for vetting.")]
 Figures = Annotated[Path | None, Option(help="Folder that gets a figure for each object.")]
 FigureFormat = Annotated[Literal["png", "pdf", "svg"], Option(help="Format of the figures.")]
+Overwrite = Annotated[
+    bool,
+    Option("--overwrite", help="Replace files that secondlight did not write; never an input."),
+]
 Seed = Annotated[int, Option(min=0, help="Seed of the random numbers.")]
 Jobs = Annotated[int | None, Option(min=1, help="Cores to use.  [default: all]")]
 Scheduler = Annotated[str | None, Option(help="Address of a Dask scheduler to run on.")]
@@ -49,7 +53,7 @@ Surveys = Annotated[
     Option(
         "--survey",
         metavar="NAME=TABLE",
-        help="A local table of galex, sdss, ps1, denis, 2mass or catwise. Repeatable.",
+        help="A local table of galex, sdss, ps1, 2mass, catwise, ukidss and others. Repeatable.",
     ),
 ]
 GaiaUrl = Annotated[str | None, Option(help="A mirror of the Gaia archive.")]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from astropy.table import Table
 
 MOST_REASONS = 8
+MOST_NOTES = 40
 LOG_INTERVAL = 10  # seconds between lines of progress where there is no terminal
 
 
@@ -23,8 +24,11 @@ def say(line: str) -> None:
 
 
 def say_notes(table: "Table") -> None:
-    for note in table.meta.get("notes", []):
+    notes = table.meta.get("notes", [])
+    for note in notes[:MOST_NOTES]:
         say(f"Note: {note}.")
+    if notes[MOST_NOTES:]:
+        say(f"Note: {len(notes) - MOST_NOTES:,} more notes are in any output other than CSV.")
 
 
 def say_metrics(table: "Table", heading: str) -> None:

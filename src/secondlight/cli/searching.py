@@ -32,6 +32,7 @@ def scan(
     figure_format: o.FigureFormat = "png",
     scheduler: o.Scheduler = None,
     jobs: o.Jobs = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Test each spectrum for a cool companion. Needs no labels."""
     arguments = dict(locals())
@@ -66,6 +67,7 @@ def train_map(
     seed: o.Seed = 0,
     report: o.Report = None,
     figure_format: o.FigureFormat = "png",
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Train the paper's self-organising map, and label it with known sources."""
     arguments: dict[str, Any] = dict(locals()) | {"binaries": binaries or ()}
@@ -88,11 +90,21 @@ def tune(
     min_snr: o.MinSnr = 10.0,
     seed: o.Seed = 0,
     jobs: o.Jobs = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Search the paper's 2,200 settings of the map."""
     from secondlight.workflows.mapping import tune
 
-    table = tune(xp, labels, output, binaries=binaries or (), min_snr=min_snr, seed=seed, jobs=jobs)
+    table = tune(
+        xp,
+        labels,
+        output,
+        binaries=binaries or (),
+        min_snr=min_snr,
+        seed=seed,
+        jobs=jobs,
+        overwrite=overwrite,
+    )
     say_notes(table)
     say_table(table[:5])
     say_metrics(table, "The winner, on labels that the search never saw (95% intervals):")
@@ -111,6 +123,7 @@ def combine(
         float, Option(min=0, max=1, help="Precision to reach on the labelled sources.")
     ] = 0.88,
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Scan, and learn a better score from labels, the test and the map."""
     arguments: dict[str, Any] = dict(locals()) | {"binaries": binaries or ()}
@@ -143,6 +156,7 @@ def completeness(
     companion_grid: o.CompanionGrid = None,
     figure: Annotated[Path | None, Option(help="Figure to write (.png or .pdf).")] = None,
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Measure the share of simulated pairs that scan finds."""
     arguments = {name: value for name, value in locals().items() if value is not None}

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from secondlight.cli import options as o
-from secondlight.cli.printing import finish, say, say_table
+from secondlight.cli.printing import finish, say, say_notes, say_table
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -66,6 +66,7 @@ def classify(
     figure_format: o.FigureFormat = "png",
     scheduler: o.Scheduler = None,
     jobs: o.Jobs = None,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Type spectra, and score each as a binary."""
     arguments = dict(locals())
@@ -90,6 +91,7 @@ def train(
     search: Search = False,
     majority_vote: MajorityVote = False,
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Train a method on a library of singles, and save it."""
     from secondlight.workflows.training import ForestSettings, train
@@ -105,7 +107,9 @@ def train(
         objects=objects,
         astrometry=astrometry,
         seed=seed,
+        overwrite=overwrite,
     )
+    say_notes(used)
     for file, status in used[used["status"] != "ok"]:
         say(f"Left out {file}: {status}")
     say(f"Trained on {(used['status'] == 'ok').sum():,} of {len(used):,} spectra: {output}")
@@ -140,6 +144,7 @@ def evaluate(
     majority_vote: MajorityVote = False,
     figure_format: o.FigureFormat = "png",
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Score a method on stars that it never saw."""
     arguments = dict(locals())
@@ -149,6 +154,7 @@ def evaluate(
     summary = evaluate(
         forest=ForestSettings(**{name: arguments.pop(name) for name in names}), **arguments
     )
+    say_notes(summary)
     say_table(summary[[subset in HEADLINE_SUBSETS for subset in summary["subset"]]])
     say("Subset 'all' is simulated blends against real singles. Intervals are 95%.")
     if split != "by-star":
@@ -184,6 +190,7 @@ def population(
     ] = "as-t9",
     figure_format: o.FigureFormat = "png",
     seed: o.Seed = 0,
+    overwrite: o.Overwrite = False,
 ) -> None:
     """Simulate field binaries, or measure a sample's binary fraction."""
     if (sample is None) != (limited_by is None) or (sample is None and candidates is not None):
@@ -201,6 +208,7 @@ def population(
                 later_than_t9=later_than_t9,
                 figure_format=figure_format,
                 seed=seed,
+                overwrite=overwrite,
             )
         )
         say(
@@ -208,7 +216,7 @@ def population(
             + ("count as T9." if later_than_t9 == "as-t9" else "are dropped.")
         )
         return
-    row = binary_fraction(
+    result = binary_fraction(
         sample,
         output and output / "fraction.csv",
         limited_by=limited_by,
@@ -218,7 +226,10 @@ def population(
         evaluation=evaluation,
         assumptions=assumptions,
         seed=seed,
-    )[0]
+        overwrite=overwrite,
+    )
+    say_notes(result)
+    row = result[0]
     say(
         f"{row['candidates']} candidates among {row['objects']} objects; "
         f"{row['expected_false_alarms']:.1f} false alarms are expected."

@@ -1,8 +1,10 @@
 """Running one function over many tasks: on every core or on a Dask cluster, and resumably."""
 
 import hashlib
+import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,12 +14,12 @@ import pyarrow.parquet as pq
 from astropy.table import Table
 from threadpoolctl import threadpool_limits
 
-from secondlight import __version__
+from secondlight.core.arrow import from_arrow, to_arrow
 from secondlight.core.errors import UsageError
 from secondlight.core.files import PathLike, written_whole
-from secondlight.core.output import to_arrow
+from secondlight.core.notes import collected, note
 from secondlight.core.progress import track
-from secondlight.core.tables import from_arrow
+from secondlight.core.store import code_digest
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -34,11 +36,12 @@ class Runner:
     threads: bool = False
 
     def map(self, function: Callable[[T], R], tasks: Sequence[T], description: str) -> Iterable[R]:
-        """Results in the order of the tasks."""
+        """Results in the order of the tasks. The workers' notes come back with them."""
         if len(tasks) <= 1 and not self.scheduler:
             return map(function, tasks)
         run = self._on_cluster if self.scheduler else self._locally
-        return track(run(function, tasks), description, len(tasks))
+        noting: Callable = partial(_with_notes, function)
+        return map(_noted, track(run(noting, tasks), description, len(tasks)))
 
     def _locally(self, function: Callable[[T], R], tasks: Sequence[T]) -> Iterator[R]:
         from joblib import Parallel, delayed
@@ -75,43 +78,62 @@ def _call(function: Callable[[T], R], task: T) -> R:
     return function(task)
 
 
-def fingerprint(*parts: Any) -> str:
-    """A digest of settings and inputs. A path counts by where it is, its size and its age."""
-    digest = hashlib.sha256(__version__.encode())
-    for part in parts:
-        if isinstance(part, Path):
-            facts = part.stat()
-            part = (part.resolve(), facts.st_size, facts.st_mtime_ns)
-        digest.update(
-            hashlib.sha256(part if isinstance(part, bytes) else repr(part).encode()).digest()
-        )
-    return digest.hexdigest()[:32]
+def _with_notes(function: Callable[[T], R], task: T) -> tuple[R, list[str]]:
+    with collected() as notes:
+        return function(task), list(notes)
+
+
+def _noted(result: tuple[R, list[str]]) -> R:
+    note(*result[1])
+    return result[0]
 
 
 class Checkpoints:
     """A Parquet part for each finished task, beside the output, until the output is written.
 
-    A part's name is its task's fingerprint, so changed inputs or settings never find an old part.
+    A part is named after the code, the function with all that it holds, the task, and the size and
+    age of the task's files. So changed inputs or settings never find an old part.
     """
 
-    def __init__(self, output: PathLike, fingerprints: Sequence[str]) -> None:
+    def __init__(self, output: PathLike) -> None:
         self.folder = Path(f"{output}.parts")
-        self.paths = [self.folder / f"part-{name}.parquet" for name in fingerprints]
+        self.paths: list[Path] = []
 
     def fill(
         self, runner: Runner, function: Callable[[T], Table], tasks: Sequence[T], description: str
     ) -> None:
-        waiting = [n for n, path in enumerate(self.paths) if not path.exists()]
-        results = runner.map(function, [tasks[n] for n in waiting], description)
-        for result, n in zip(results, waiting, strict=True):
+        """A task is a picklable object with `paths`, the files that it reads."""
+        import joblib
+
+        run = joblib.hash((code_digest(), function))
+        for task in tasks:
+            facts = [(f.st_size, f.st_mtime_ns) for f in map(Path.stat, task.paths)]  # type: ignore[attr-defined]
+            name = hashlib.sha256(repr((run, task, facts)).encode()).hexdigest()[:32]
+            self.paths.append(self.folder / f"part-{name}.parquet")
+        waiting = [n for n, path in enumerate(self.paths) if not _is_whole(path)]
+        noting: Callable = partial(_with_notes, function)
+        results = runner.map(noting, [tasks[n] for n in waiting], description)
+        for (table, notes), n in zip(results, waiting, strict=True):
             with written_whole(self.paths[n]) as scratch:
-                pq.write_table(to_arrow(result), scratch)
+                part = to_arrow(table).replace_schema_metadata({"notes": json.dumps(notes)})
+                pq.write_table(part, scratch)
 
     def read(self, columns: list[str] | None = None) -> Iterator[Table]:
-        return (from_arrow(pq.ParquetFile(path).read(columns)) for path in self.paths)
+        for path in self.paths:
+            with pq.ParquetFile(path) as part:
+                note(*json.loads(part.schema_arrow.metadata[b"notes"]))
+                table = from_arrow(part.read(columns))
+            yield table
 
     def discard(self) -> None:
-        for path in self.folder.glob("part-*.parquet"):
+        for path in self.folder.glob(f"part-{'[0-9a-f]' * 32}.parquet"):
             path.unlink()
-        if not any(self.folder.iterdir()):
+        with suppress(OSError):  # it holds something else
             self.folder.rmdir()
+
+
+def _is_whole(part: Path) -> bool:
+    try:
+        return bool(pq.read_schema(part).metadata)
+    except (OSError, ValueError):
+        return False

@@ -2,20 +2,40 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import numpy as np
 from astropy.table import Table
 from astropy.units import Unit
 
 from secondlight.core.errors import InputError
+from secondlight.core.notes import note
 
 # Each column that a reader wants, with the other names that it goes by.
 Aliases = Mapping[str, Sequence[str]]
 
 UNIT_IN_NAME = re.compile(r"\s*[(\[](.*)[)\]]\s*$")
+UNIT_SPELLINGS = {'"': "arcsec", "as": "arcsec", "days": "d"} | {
+    unit.lower(): unit for unit in ("arcsec", "mas", "pc", "kpc", "K", "Gyr", "Myr", "d", "h")
+}
 SPREADSHEET_DIGITS = 15
+# What catalogues write for a missing number. 99 and 999 are left to each quantity's own range,
+# since a distance or a count can be either.
+FILLERS = np.array(
+    [
+        *(-99, -99.9, -99.99, -99.999, -999, -999.9, -999.99, -999.999, -9999, -9999.9, -9999.99),
+        *(-99999, -999999, 99.99, 99.999, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 999999),
+    ],
+    np.float32,
+)
 
 
+def is_filler(values: np.ndarray) -> np.ndarray:
+    """Compared in single precision, which is how many catalogues store them."""
+    return np.isin(values.clip(-1e30, 1e30).astype(np.float32), FILLERS)
+
+
+@lru_cache(maxsize=2**14)
 def plain(name: str) -> str:
     """A column name without its case, unit or punctuation: `Flux Error (Jy)` is `fluxerror`."""
     return re.sub(r"[\W_]", "", UNIT_IN_NAME.sub("", name).lower())
@@ -65,7 +85,8 @@ class Columns:
         """The column's unit, from the file's metadata or from a name such as `flux (Jy)`."""
         name = self.name(wanted)
         in_name = UNIT_IN_NAME.search(name)
-        return str(self.table[name].unit or "") or (in_name[1] if in_name else None)
+        stated = str(getattr(self.table[name], "unit", None) or "")
+        return stated or (in_name[1] if in_name else None)
 
     def text(self, wanted: str) -> np.ndarray:
         """Stripped strings; empty where the cell is, or the whole column is absent."""
@@ -75,7 +96,17 @@ class Columns:
         strings = np.strings.strip(np.asarray(column).astype(str))
         return np.where(np.ma.getmaskarray(column), "", strings)
 
-    def numbers(self, wanted: str) -> np.ndarray:
+    def numbers(self, wanted: str, below: float = np.inf) -> np.ndarray:
+        """`as_written`, with NaN for fillers and for any value that is not `below` a limit."""
+        values = self.as_written(wanted)
+        if (filled := is_filler(values) | ((values >= below) & (below < np.inf))).any():
+            note(
+                f"{self.origin}: fillers such as {values[filled].min():g} in column "
+                f"{self.name(wanted)} were read as blanks"
+            )
+        return np.where(filled, np.nan, values)
+
+    def as_written(self, wanted: str) -> np.ndarray:
         """Floats; NaN where the cell is empty, or the whole column is absent."""
         if wanted not in self:
             return np.full(len(self.table), np.nan)
@@ -89,13 +120,17 @@ class Columns:
             value = str(error).rpartition(": ")[2].removeprefix("np.str_").strip("()")[:40]
             raise InputError(f"column {self.name(wanted)} holds {value}, not a number") from None
 
-    def quantities(self, wanted: str, unit: str) -> np.ndarray:
+    def quantities(self, wanted: str, unit: str, below: float = np.inf) -> np.ndarray:
         """Numbers in `unit`, converted if the column names another."""
+        return self.numbers(wanted, below) * self.factor(wanted, unit)
+
+    def factor(self, wanted: str, unit: str) -> float:
+        """How many of `unit` the column's own unit is; 1 if it has none."""
         stated = self.unit(wanted) if wanted in self else None
         if stated is None or stated.lower() == unit.lower():
-            return self.numbers(wanted)
+            return 1.0
         try:
-            return Unit(stated).to(unit, self.numbers(wanted))
+            return float(Unit(UNIT_SPELLINGS.get(stated.lower(), stated)).to(unit))
         except ValueError:
             raise InputError(
                 f"column {self.name(wanted)} is in {stated}; give it in {unit}"
@@ -114,7 +149,7 @@ class Columns:
         """Exact int64 ids, with -1 where the cell is empty. `Gaia DR3 123` is read as 123."""
         column = self.table[self.name(wanted)]
         if column.dtype.kind in "iu":
-            ids = np.where(np.ma.getmaskarray(column), -1, np.asarray(column, dtype=np.int64))
+            ids = np.where(np.ma.getmaskarray(column), -1, np.asarray(column, np.int64).clip(-1))
         else:
             ids = np.array([_identifier(cell) for cell in self.text(wanted).tolist()], np.int64)
         long = ids[ids >= 10 ** (SPREADSHEET_DIGITS + 2)]
@@ -124,7 +159,7 @@ class Columns:
 
 
 def _identifier(cell: str) -> int:
-    if not cell:
+    if not cell or re.fullmatch(r"-9+|-1", cell):
         return -1
     if (match := re.fullmatch(r"(?:[A-Za-z].*\s|')?(\d{1,19})", cell)) and int(match[1]) < 2**63:
         return int(match[1])

@@ -4,7 +4,8 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,47 +13,100 @@ import pyarrow.csv
 
 from secondlight.core.columns import plain
 from secondlight.core.errors import InputError
+from secondlight.core.notes import note
 
 SAMPLED_LINES = 200
 MOST_COLUMNS = 5000
 BLANKS = [
-    "",
-    "nan",
-    "NaN",
-    "NAN",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "null",
-    "NULL",
-    "#DIV/0!",
-    "#VALUE!",
-    "#NUM!",
-    "None",
-    "-",
-    "--",
+    *(
+        "",
+        "nan",
+        "NaN",
+        "NAN",
+        "NA",
+        "<NA>",
+        "N/A",
+        "n/a",
+        "null",
+        "NULL",
+        "None",
+        "-",
+        "--",
+        "---",
+    ),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!"),
 ]
 NUMBER = re.compile(r"[-+−]?(?:(?:\d[\d.,]*|[.,]\d+)(?:[eEdD][-+−]?\d+)?|inf|nan)", re.IGNORECASE)
 # A word or quoted phrase, with any unit that follows it: `flux (erg / s)`.
 WORD = re.compile(r'"[^"]*"|[^\s(\[]+(?:\s?(?:\([^()]*\)|\[[^\[\]]*\]))?|\S+')
 # Blank lines, rules, bare separators and a spreadsheet's `sep=;` hint.
 FILLER = re.compile(r'[\s,;|"=+-]*|sep=.|```\w*')
+QUOTED_CELL = re.compile(r'(?<![^,;\t\r\n])"(?:[^"]|"")*+"(?![^,;\t\r\n])')
+NUMERIC_CELL = re.compile(r'(?<![^\s,;|"])[-+−]?\.?\d[\d.]*+(?:[eE][-+]?\d+)?(?![^\s,;|"])')
+TOTAL = re.compile(
+    r'(?i)(?:^[\s,;|"]*(?:sum|mean|average|count)|(?:^|[,;|\t])[ "]*(?:grand |sub)?totals?)'
+    r':?(?:["\s]*(?:[,;|\t]|$)| +[-\d])'
+)
+MOST_TOTALS = 3
 
 
-def parse_delimited(text: str, known_names: Iterable[str]) -> pa.Table:
-    """Parse a text table whose header, if it has one, holds some of `known_names`.
+def parse_delimited(text: str, known_names: Iterable[str]) -> Iterator[pa.Table]:
+    """The tables in a text, whose headers, if they have any, hold some of `known_names`.
 
     Without a header the columns are named `col1`, `col2` and so on.
     """
-    lines = [line for line in text.splitlines() if not FILLER.fullmatch(line)]
+    known, lines = {plain(name) for name in known_names}, text.splitlines()
+    if any(line.count('"') % 2 for line in lines):  # NumPy wraps a long array over several lines
+        lines = QUOTED_CELL.sub(lambda cell: re.sub(r"[\r\n]+", " ", cell[0]), text).splitlines()
+    lines = [line for line in lines if not FILLER.fullmatch(line)]
+    for start, stop in pairwise([0, *_later_headers(lines, known), len(lines)]):
+        yield _table(_without_totals(lines[start:stop]), known)
+
+
+def _later_headers(lines: list[str], known: set[str]) -> Iterator[int]:
+    """Where another table starts, as it does in files that were joined with `cat`."""
+    header, header_at, row_at = set[str](), -1, -1
+    for index, line in enumerate(lines):
+        if not NUMERIC_CELL.search(line):
+            words = {plain(word) for word in re.split(r"[,;|\t]| (?![(\[])", line)} - {""}
+            is_named = 2 * len(words & (known | header)) > len(words) or len(words & known) > 1
+            if is_named and (len(words & known) >= min(2, len(words)) or words == header):
+                if row_at > header_at >= 0 and (words == header or not _is_comment(line)):
+                    yield row_at + 1
+                header, header_at = words, index
+                continue
+        if header and not _is_comment(line) and _is_row_under(lines[header_at], line):
+            row_at = index
+
+
+def _is_row_under(header: str, line: str) -> bool:
+    """Roughly, and fast: whether a line has the header's separators, which a title has not."""
+    counts = [(header.count(mark), line.count(mark)) for mark in "\t;|,"]
+    if any(wanted for wanted, _ in counts):
+        return any(0 < wanted <= found for wanted, found in counts)
+    words = len(WORD.findall(line))
+    return words == len(WORD.findall(header.lstrip("#% "))) or (words > 1 and line[-1].isdigit())
+
+
+def _without_totals(lines: list[str]) -> list[str]:
+    """A spreadsheet's closing rows of sums and means are no objects."""
+    end = len(lines)
+    while end > max(len(lines) - MOST_TOTALS, 2) and TOTAL.search(lines[end - 1]):
+        end -= 1
+    if end == len(lines) or TOTAL.search(lines[end - 1]):  # then the word is a value like any other
+        return lines
+    note("a closing row of totals was left out")
+    return lines[:end]
+
+
+def _table(lines: list[str], known: set[str]) -> pa.Table:
     rows = [line for line in lines if not _is_comment(line)]
     if not rows:
         raise InputError("no rows of data")
     separator, width = _layout(rows[-SAMPLED_LINES:])
     if width > MOST_COLUMNS:
         raise InputError(f"has {width:,} columns, over the limit of {MOST_COLUMNS:,}")
-    names, start = _header(lines[: 10 * SAMPLED_LINES], separator, width, known_names)
+    names, start = _header(lines[: 10 * SAMPLED_LINES], separator, width, known)
     body = [line for line in lines[start:] if not _is_comment(line)]
     if body and (units := _units_row(body[:2], separator)):
         names = [f"{n} ({u.strip('()[]')})" if u else n for n, u in zip(names, units, strict=False)]
@@ -94,11 +148,8 @@ def _layout(rows: list[str]) -> tuple[str, int]:
     return "\t", 1
 
 
-def _header(
-    lines: list[str], separator: str, width: int, known_names: Iterable[str]
-) -> tuple[list[str], int]:
+def _header(lines: list[str], separator: str, width: int, known: set[str]) -> tuple[list[str], int]:
     """The column names, and the index of the line after them."""
-    known = {plain(name) for name in known_names}
     best: tuple[float, list[str], int] = (0, [], 0)
     above: tuple[int, list[str]] = (-1, [])
     first_numbers = None
@@ -142,14 +193,14 @@ def _split_all(rows: list[str], separator: str, names: list[str]) -> pa.Table:
     keys = [str(n) for n in range(len(names))]
     ragged = []
 
-    def note(row: pyarrow.csv.InvalidRow) -> str:
+    def keep(row: pyarrow.csv.InvalidRow) -> str:
         ragged.append(row)
         return "skip"
 
     cells = pyarrow.csv.read_csv(
         io.BytesIO("\n".join([*rows, ""]).encode()),
         pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**24),
-        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=note),
+        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=keep),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
     )
     if ragged:

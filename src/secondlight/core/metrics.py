@@ -1,4 +1,4 @@
-"""Detection metrics. Every rate carries its sample size and a 95% interval."""
+"""Rates with their sample size and 95% interval, and the measures that scikit-learn lacks."""
 
 from dataclasses import dataclass
 
@@ -43,58 +43,30 @@ def detection_rates(is_positive: np.ndarray, flagged: np.ndarray) -> dict[str, R
     }
 
 
-def f1_score(is_positive: np.ndarray, flagged: np.ndarray) -> float:
-    return 2 * int((is_positive & flagged).sum()) / max(int(is_positive.sum() + flagged.sum()), 1)
-
-
 def share_at_least(sorted_negatives: np.ndarray, score: np.ndarray) -> np.ndarray:
     """The chance that a negative scores as high. Counting the object itself keeps it above zero."""
     higher = len(sorted_negatives) - np.searchsorted(sorted_negatives, score, side="left")
     return (higher + 1) / (len(sorted_negatives) + 1)
 
 
-def roc_curve(
-    is_positive: np.ndarray, score: np.ndarray, weights: np.ndarray | float = 1.0
-) -> tuple[np.ndarray, np.ndarray]:
-    """False-positive rate and recall at each distinct score, from the highest down."""
-    order = np.argsort(-score)
-    last_of_tie = np.append(score[order][1:] != score[order][:-1], True)
-    false, true = (
-        np.append(0, np.cumsum((weights * kind)[order])[last_of_tie])
-        for kind in (~is_positive, is_positive)
-    )
-    return false / false[-1], true / true[-1]
-
-
-def area_under_roc(
-    is_positive: np.ndarray, score: np.ndarray, weights: np.ndarray | float = 1.0
-) -> float:
-    false_positive_rate, recall = roc_curve(is_positive, score, weights)
-    return float(np.trapezoid(recall, false_positive_rate))
-
-
 def recall_at(
     is_positive: np.ndarray,
     score: np.ndarray,
     false_positive_rate: float,
-    weights: np.ndarray | float = 1.0,
+    weights: np.ndarray | None = None,
 ) -> float:
-    rates, recall = roc_curve(is_positive, score, weights)
+    from sklearn.metrics import roc_curve
+
+    rates, recall, _ = roc_curve(is_positive, score, sample_weight=weights, drop_intermediate=False)
     return float(recall[rates <= false_positive_rate].max())
-
-
-def average_precision(is_positive: np.ndarray, score: np.ndarray) -> float:
-    ranked = is_positive[np.argsort(-score, kind="stable")]
-    return float(np.mean((np.cumsum(ranked) / np.arange(1, len(ranked) + 1))[ranked]))
 
 
 def threshold_at_precision(is_positive: np.ndarray, score: np.ndarray, precision: float) -> float:
     """The lowest score such that the sources at or above it reach the given precision."""
-    order = np.argsort(-score, kind="stable")
-    ranked = score[order]
-    reached = np.cumsum(is_positive[order]) / np.arange(1, len(score) + 1) >= precision
-    reached &= np.append(ranked[1:] != ranked[:-1], True)
-    return float(ranked[reached][-1]) if reached.any() else np.inf
+    from sklearn.metrics import precision_recall_curve
+
+    precisions, _, thresholds = precision_recall_curve(is_positive, score)
+    return float(thresholds[precisions[:-1] >= precision].min(initial=np.inf))
 
 
 def calibration_error(

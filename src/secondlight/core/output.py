@@ -1,8 +1,8 @@
-"""Writing result tables, whole or not at all, with their units, version and settings."""
+"""Result tables, and their formats on disk, with their units, version and settings."""
 
 import json
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
 
@@ -15,8 +15,7 @@ from astropy.table import Table, vstack
 from astropy.table.meta import get_yaml_from_table
 
 from secondlight import __version__
-from secondlight.core.errors import UsageError
-from secondlight.core.files import PathLike, refuse_overwriting, written_whole
+from secondlight.core.arrow import to_arrow
 
 # For each column, its unit and its description.
 Legend = Mapping[str, tuple[str, str]]
@@ -47,36 +46,6 @@ def scatter(table: Table, rows: np.ndarray, length: int) -> Table:
     return longer
 
 
-def to_arrow(table: Table) -> pa.Table:
-    columns = {}
-    for name, column in table.columns.items():
-        values, mask = np.asarray(column), np.ma.getmaskarray(column)
-        values = values.astype(values.dtype.newbyteorder("="), copy=False)
-        if values.ndim > 1:
-            columns[name] = pa.FixedSizeListArray.from_arrays(values.ravel(), values.shape[1])
-        elif values.dtype.kind in "SU":
-            columns[name] = pa.array(np.where(mask, "", values.astype(str)), pa.string())
-        else:
-            columns[name] = pa.array(values, mask=mask, from_pandas=True)
-    return pa.table(columns)
-
-
-def check_output(path: PathLike | None, *inputs: object) -> None:
-    """Called before long work, so that a wrong name costs nothing."""
-    refuse_overwriting([path], inputs)
-    if path is not None and (Path(path).suffix.lower() not in WRITERS or Path(path).is_dir()):
-        raise UsageError(f"{path}: give a file name that ends in one of {' '.join(WRITERS)}")
-
-
-def write_table(parts: Table | Iterable[Table], path: PathLike) -> None:
-    """The extension picks the format. CSV and Parquet take parts one at a time, in flat memory."""
-    check_output(path)
-    remaining = iter([parts] if isinstance(parts, Table) else parts)
-    with written_whole(path) as scratch:
-        first = described(next(remaining).copy(copy_data=False), {})
-        WRITERS[scratch.suffix.lower()](first, remaining, scratch)
-
-
 def _write_csv(first: Table, rest: Iterator[Table], path: Path) -> None:
     with path.open("wb") as stream:
         for number, part in enumerate(map(to_arrow, chain([first], rest))):
@@ -104,10 +73,13 @@ def _as_text(strings: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(strings, FORMULA, r"'\1")
 
 
+def parquet_schema(table: Table, schema: pa.Schema) -> pa.Schema:
+    """Under this key astropy finds the table's units, descriptions and settings again."""
+    return schema.with_metadata({"table_meta_yaml": "\n".join(get_yaml_from_table(table))})
+
+
 def _write_parquet(first: Table, rest: Iterator[Table], path: Path) -> None:
-    # Under this key astropy finds the units, descriptions and settings again.
-    metadata = {"table_meta_yaml": "\n".join(get_yaml_from_table(first))}
-    with pq.ParquetWriter(path, to_arrow(first).schema.with_metadata(metadata)) as writer:
+    with pq.ParquetWriter(path, parquet_schema(first, to_arrow(first).schema)) as writer:
         for part in chain([first], rest):
             writer.write_table(to_arrow(part))
 
@@ -126,6 +98,7 @@ def _write_whole(first: Table, rest: Iterator[Table], path: Path) -> None:
         table.write(path, format=kind)
 
 
+# Each takes a first part and the rest. CSV and Parquet write them one at a time, in flat memory.
 WRITERS = {".csv": _write_csv, ".parquet": _write_parquet} | dict.fromkeys(
     (".ecsv", ".fits", ".vot", ".xml"), _write_whole
 )

@@ -1,8 +1,10 @@
 """Saved models, maps and grids: arrays plus JSON metadata in an `.npz` file, never pickles."""
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ import numpy as np
 
 from secondlight import __version__
 from secondlight.core.errors import InputError, naming, parsing
-from secondlight.core.files import MEGABYTE, PathLike, cache_folder, written_whole
+from secondlight.core.files import BUNDLED, MEGABYTE, PathLike, cache_folder, written_whole
 
 FORMAT_VERSION = 1
 SIZE_LIMIT = 2048 * MEGABYTE
@@ -48,13 +50,23 @@ def unnest(prefix: str, arrays: Arrays) -> Arrays:
     return {name[len(start) :]: array for name, array in arrays.items() if name.startswith(start)}
 
 
+@cache
+def code_digest() -> str:
+    """Changes with secondlight's source or bundled data, whatever the version says."""
+    source = [file.read_bytes() for file in sorted(BUNDLED.parent.rglob("*.py"))]
+    sizes = [file.stat().st_size for file in sorted(BUNDLED.glob("*.npz"))]
+    return hashlib.sha256(b"".join(source) + repr(sizes).encode()).hexdigest()
+
+
 def cached(name: str, packages: Sequence[str], compute: Callable[[], Arrays]) -> Arrays:
-    """Arrays that come from packages which are slow to import, kept between runs."""
-    versions = "-".join([__version__, *map(version, packages)])
-    path = cache_folder() / f"{name}-{versions}.npz"
+    """Arrays that are slow to make, kept between runs until they are stale or damaged."""
+    made_with = [code_digest(), *map(version, packages)]
+    path = cache_folder() / f"{name}-{__version__}.npz"
     with suppress(InputError):
-        return load(path, "cache")[0]
+        arrays, metadata = load(path, "cache")
+        if metadata.get("made_with") == made_with:
+            return arrays
     arrays = compute()
     with suppress(OSError):  # a read-only home only makes each run slower
-        save(path, "cache", arrays)
+        save(path, "cache", arrays, made_with=made_with)
     return arrays

@@ -1,99 +1,77 @@
-"""Reading tables: text, ECSV, FITS, VOTable and Parquet."""
+"""One table of named columns, from memory or from all the tables of a file."""
 
-import io
-import re
-import unicodedata
-from collections.abc import Iterable
+import os
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-from astropy.table import Column, MaskedColumn, Table
-from charset_normalizer import from_bytes
+from astropy.table import MaskedColumn, Table, vstack
 
-from secondlight.core.columns import Aliases, Columns, every_name
-from secondlight.core.delimited import parse_delimited
-from secondlight.core.errors import InputError, naming, parsing
-from secondlight.core.files import MEGABYTE, PathLike, read_bytes
+from secondlight.core.columns import Aliases, Columns, every_name, plain
+from secondlight.core.errors import InputError, UsageError, naming, parsing
+from secondlight.core.files import PathLike
+from secondlight.core.notes import note
+from secondlight.core.reading import Block, read_blocks
 
 TableLike: TypeAlias = Table | PathLike
 
-SIZE_LIMIT = 2048 * MEGABYTE
-FITS_MAGIC = b"SIMPLE  ="
-PARQUET_MAGIC = b"PAR1"
+
+def origin_of(source: TableLike) -> str:
+    if not isinstance(source, Table | str | os.PathLike):
+        raise UsageError(f"a {type(source).__name__} is no table; give a table, a frame or a path")
+    return "the table" if isinstance(source, Table) else str(source)
 
 
 def read_table(source: TableLike, aliases: Aliases, *required: str) -> Columns:
-    """A table, or the table in a file, with a check that the `required` columns are there."""
-    origin = "the table" if isinstance(source, Table) else str(source)
+    """The rows of every table that has the `required` columns. Any other table is named."""
+    origin = origin_of(source)
     with naming(origin):
-        if not isinstance(source, Table):
-            source = parse_table(read_bytes(source, SIZE_LIMIT), every_name(aliases))
-        columns = Columns(source, aliases, origin)
-        columns.require(*required)
-        return columns
-
-
-def parse_table(content: bytes, known_names: Iterable[str]) -> Table:
-    """The format is told from the content, since archives misname their files."""
-    if content.startswith(FITS_MAGIC):
-        with parsing("FITS table"):
-            return Table.read(io.BytesIO(content), format="fits", character_as_bytes=False)
-    if content.startswith(PARQUET_MAGIC):
-        with parsing("Parquet table"):
-            file = pq.ParquetFile(pa.BufferReader(content))
-            if 8 * file.metadata.num_rows * file.metadata.num_columns > SIZE_LIMIT:
-                raise InputError(f"unpacks to more than the limit of {SIZE_LIMIT // MEGABYTE} MB")
-            return from_arrow(file.read())
-    if re.match(rb"(\xef\xbb\xbf)?\s*<(\?xml|VOTABLE|!--)", content):
-        with parsing("VOTable"):
-            stream = io.BytesIO(content)
-            return Table.read(stream, format="votable", table_id=0, use_names_over_ids=True)
-    if content.startswith(b"PK\x03\x04"):
-        raise InputError("a zip archive or a spreadsheet workbook; unpack it or save it as CSV")
-    return _parse_text(decode(content), known_names)
-
-
-def decode(content: bytes) -> str:
-    text = from_bytes(content, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise InputError("neither text nor a known table format")
-    # This folds no-break spaces and full-width digits into plain ones.
-    return unicodedata.normalize("NFKC", str(text))
-
-
-def _parse_text(text: str, known_names: Iterable[str]) -> Table:
-    if text.startswith("# %ECSV"):
-        with parsing("ECSV table"):
-            return Table.read(text.splitlines(), format="ascii.ecsv")
-    if re.match(r"(\\.*\n)*\|.*\n\| *(double|real|float|int|long|char)", text):
-        with parsing("IPAC table"):
-            return Table.read(text.splitlines(), format="ascii.ipac")
-    with parsing("text table"):
-        return from_arrow(parse_delimited(text, known_names))
-
-
-def from_arrow(arrow: pa.Table) -> Table:
-    """Convert without sending integers that have gaps through floats."""
-    table = Table()
-    for name, column in zip(arrow.column_names, arrow.columns, strict=True):
-        if name in table.colnames:
-            raise InputError(f"two columns are named {name}; rename one")
-        kind, empty = column.type, np.asarray(column.is_null())
-        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind):
-            values = np.asarray(column.fill_null(pa.scalar(0).cast(kind)))
-        elif pa.types.is_nested(kind):
-            values = column.to_numpy()
+        if isinstance(source, Table):
+            parts = [Columns(source, aliases, origin)]
         else:
-            values = _strings(column.cast(pa.string()).fill_null(""))
-        table[name] = MaskedColumn(values, mask=empty) if empty.any() else Column(values)
-    return table
+            blocks = read_blocks(source, every_name(aliases))
+            parts = [Columns(table, aliases, origin) for table in tables_in(blocks)]
+        known = [[name for name in required or aliases if name in part] for part in parts]
+        fullest = max(known, key=len)
+        parts[known.index(fullest)].require(*required)
+        used = []
+        for number, (part, names) in enumerate(zip(parts, known, strict=True), 1):
+            if names == fullest or (names and not required):
+                used.append(part)
+            else:
+                note(f"skipped table {number} of {origin}, which has no {', '.join(fullest[:4])}")
+        return Columns(_stacked(used), aliases, origin)
 
 
-def _strings(column: pa.ChunkedArray) -> np.ndarray:
-    encoded = column.combine_chunks().dictionary_encode()
-    distinct = np.asarray(encoded.dictionary, dtype=object)
-    # NumPy pads every string to the longest, so one long cell could exhaust memory.
-    short = max(map(len, distinct), default=0) <= 300
-    return (distinct.astype(str) if short else distinct)[np.asarray(encoded.indices)]
+def tables_in(blocks: Sequence[Block]) -> list[Table]:
+    if not (tables := [block.data for block in blocks if block.kind == "table"]):
+        raise InputError("holds no table")
+    return tables
+
+
+def _stacked(parts: list[Columns]) -> Table:
+    """Each column takes the name, and the unit, that it has in the first table that holds it."""
+    if len(parts) == 1:
+        return parts[0].table
+    first: dict[str, tuple[str, str | None]] = {}
+    tables = []
+    for part in parts:
+        wanted = {part.name(name): name for name in part.aliases if name in part}
+        spellings, table = [plain(name) for name in part.table.colnames], Table()
+        for name, spelling in zip(part.table.colnames, spellings, strict=True):
+            key = wanted.get(name, spelling if spellings.count(spelling) == 1 else name)
+            title, unit = first.setdefault(key, (name, part.unit(name)))
+            table[title] = part.table[name]
+            if unit and part.unit(name) not in (None, unit):
+                table[title] = part.quantities(name, unit)
+            table[title].unit = unit
+        tables.append(table)
+    for title, _ in first.values():
+        holders = [table for table in tables if title in table.colnames]
+        kinds = {table[title].dtype.kind for table in holders}
+        if len(kinds) > 1 and kinds - set("iuf"):  # words in one table and numbers in another
+            for table in holders:
+                mask = np.ma.getmaskarray(table[title])
+                table[title] = MaskedColumn(np.asarray(table[title]).astype(str), mask=mask)
+    with parsing("set of tables"):
+        return vstack(tables, metadata_conflicts="silent")

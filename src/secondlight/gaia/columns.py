@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from secondlight.core.arrow import from_arrow
+from secondlight.core.cells import CUT_SHORT, Cells
 from secondlight.core.columns import Columns, find_column, plain
 from secondlight.core.errors import InputError
-from secondlight.core.tables import from_arrow
 from secondlight.gaia.xp import DR3, DR4, NO_ID, Release, Xp, look_up
 
 ID_ALIASES = {
@@ -30,6 +30,9 @@ ARRAY_COLUMNS = [f"{band}_{part}" for band in ("bp", "rp") for part in PARTS] + 
     "flux",
     "flux_error",
 ]
+# Gaia's truncation zeroes every coefficient past the last that it finds significant.
+TRUNCATED = 4
+LARGE_FILLERS = [-999, -9999, -99999]
 # One column per coefficient: bp_coeff_0, BP01, e_bp_coeff_0, bp_coefficient_errors_0, bp_0_error.
 ONE_COEFFICIENT = re.compile(
     r"(e|err|error)?([br]p)(?:coef(?:f|ficient)?s?|c)?(err(?:or)?s?)?(\d+)(err(?:or)?)?"
@@ -98,53 +101,67 @@ def _gathered(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.Array]:
 
 
 def _continuous(ids: np.ndarray, columns: dict[str, pa.ChunkedArray]) -> Xp:
-    bp = _lists(columns.get("bpcoefficients", pa.nulls(len(ids), pa.string())), np.float64)
-    release = _release(bp[1], {DR3.bp_size: DR3, DR4.bp_size: DR4}, "BP coefficients")
+    absent = pa.nulls(len(ids), pa.string())
+    coefficients = {b: Cells.of(columns.get(b + "coefficients", absent)) for b in ("bp", "rp")}
+    by_size = {DR3.bp_size: DR3, DR4.bp_size: DR4}
+    release = _release(coefficients["bp"], by_size, "BP coefficients")
     sizes = {"bp": release.bp_size, "rp": release.rp_size}
+    status = np.full(len(ids), "ok", object)
 
-    def part(name: str, dtype: type, lengths: dict[str, int]) -> list[np.ndarray] | None:
-        if not all(band + name in columns for band in lengths):
+    def part(name: str, lengths: dict[str, int]) -> list[np.ndarray] | None:
+        if not all(band + plain(name) in columns for band in lengths):
             return None
-        return [
-            _matrix(*_lists(columns[band + name], dtype), size) for band, size in lengths.items()
-        ]
+        matrices = []
+        for band, size in lengths.items():
+            # The archive keeps these in single precision, so every format agrees there.
+            cells = Cells.of(columns[band + plain(name)], np.float32)
+            wrong = (cells.lengths > 1) & (cells.lengths != size) & (status == "ok")
+            status[wrong] = f"{band}_{name} does not have {size:,} numbers"
+            status[wrong & cells.is_cut_short] = f"{band}_{name} {CUT_SHORT}"
+            matrices.append(cells.matrix(size))
+        return matrices
 
-    rp = _lists(columns.get("rpcoefficients", pa.nulls(len(ids), pa.string())), np.float64)
-    status, bands = np.full(len(ids), "ok", object), []
-    for (band, size), (values, lengths) in zip(sizes.items(), (bp, rp), strict=True):
-        bands.append(_matrix(values, lengths, size))
-        faulty = np.flatnonzero(~(np.abs(bands[-1]).sum(axis=1) < 1e15) | ~bands[-1].any(axis=1))
-        absent = (lengths[faulty] <= 1) | (
-            (lengths[faulty] == size) & np.isnan(bands[-1][faulty]).all(axis=1)
-        )
-        status[faulty] = np.where(
-            absent, f"missing {band.upper()}", f"damaged {band.upper()} coefficients"
-        )
-        bands[-1][faulty] = np.nan
-    # The archive keeps errors and correlations in single precision, so every format agrees there.
-    errors = part("coefficienterrors", np.float32, sizes)
-    correlations = part(
-        "coefficientcorrelations", np.float32, {b: n * (n - 1) // 2 for b, n in sizes.items()}
-    )
+    bands = [
+        _coefficients(band, cells, sizes[band], status) for band, cells in coefficients.items()
+    ]
+    errors = part("coefficient_errors", sizes)
+    correlations = part("coefficient_correlations", {b: n * (n - 1) // 2 for b, n in sizes.items()})
     joined_errors = None if errors is None else np.hstack(errors)
     return Xp(
         ids, status, release, np.hstack(bands), joined_errors, tuple(correlations or ()) or None
     )
 
 
+def _coefficients(band: str, cells: Cells, size: int, status: np.ndarray) -> np.ndarray:
+    """One band's matrix. What is wrong with a row goes into its `status`."""
+    matrix, name = cells.matrix(size), band.upper()
+    status[~matrix[:, -TRUNCATED:].any(axis=1) & (status == "ok")] = (
+        f"{name} coefficients were truncated to zeros; get them again without truncation"
+    )
+    faulty = np.flatnonzero(~(np.abs(matrix).sum(axis=1) < 1e15) | ~matrix.any(axis=1))
+    lengths = cells.lengths[faulty]
+    absent = (lengths <= 1) | ((lengths == size) & np.isnan(matrix[faulty]).all(axis=1))
+    status[faulty] = np.where(absent, f"missing {name}", f"damaged {name} coefficients")
+    status[np.isin(matrix, LARGE_FILLERS).any(axis=1)] = f"fillers among the {name} coefficients"
+    status[cells.is_cut_short] = f"{band}_coefficients {CUT_SHORT}"
+    matrix[faulty] = np.nan
+    return matrix
+
+
 def _sampled(ids: np.ndarray, columns: dict[str, pa.ChunkedArray]) -> Xp:
-    values, lengths = _lists(columns["flux"], np.float32)
-    release = _release(lengths, {DR3.samples: DR3, DR4.samples: DR4}, "flux samples")
-    flux = _matrix(values, lengths, release.samples).astype(float)
-    errors = None
+    cells = Cells.of(columns["flux"], np.float32)
+    release = _release(cells, {DR3.samples: DR3, DR4.samples: DR4}, "flux samples")
+    flux, errors = cells.matrix(release.samples).astype(float), None
     if "fluxerror" in columns:
-        errors = _matrix(*_lists(columns["fluxerror"], np.float32), release.samples).astype(float)
-    flux[~np.isfinite(flux)] = np.nan
+        errors = Cells.of(columns["fluxerror"], np.float32).matrix(release.samples).astype(float)
+    flux[~(np.abs(flux) < np.inf) | np.isin(flux, LARGE_FILLERS)] = np.nan
     status = np.where(np.nan_to_num(flux).any(axis=1), "ok", "no usable flux").astype(object)
+    status[cells.is_cut_short] = f"flux {CUT_SHORT}"
     return Xp(ids, status, release, flux, errors, is_sampled=True)
 
 
-def _release(lengths: np.ndarray, by_length: dict[int, Release], what: str) -> Release:
+def _release(cells: Cells, by_length: dict[int, Release], what: str) -> Release:
+    lengths = cells.lengths[~cells.is_cut_short]
     found = [release for length, release in by_length.items() if np.any(lengths == length)]
     if len(found) > 1:
         raise InputError("holds both DR3 and DR4 spectra; keep each release in its own file")
@@ -154,40 +171,6 @@ def _release(lengths: np.ndarray, by_length: dict[int, Release], what: str) -> R
         )
         raise InputError(f"has {lengths[0]} {what}, not {expected}")
     return found[0] if found else DR3
-
-
-def _lists(column: pa.ChunkedArray | pa.Array, dtype: type) -> tuple[np.ndarray, np.ndarray]:
-    """All the numbers of a column of arrays, end to end, and each row's count."""
-    if pa.types.is_null(column.type):
-        column = column.cast(pa.string())
-    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
-        text = pc.ascii_trim(column, "()[] \n")
-        text = pc.if_else(pc.equal(pc.binary_length(text), 0), None, text)
-        start = next((cell.as_py()[:60] for cell in text if cell.is_valid), ",")
-        if "," in start:
-            column = pc.split_pattern(text, ", " if ", " in start else ",")
-        else:
-            column = pc.ascii_split_whitespace(text)
-    if not pa.types.is_nested(column.type):
-        raise InputError("holds one number in each cell where XP has an array")
-    numbers, kind = pc.list_flatten(column), pa.from_numpy_dtype(dtype)
-    try:
-        numbers = numbers.cast(kind)
-    except pa.ArrowInvalid:  # one bad number must not lose the other rows
-        numbers = pc.ascii_trim_whitespace(numbers)
-        valid = pc.match_substring_regex(numbers, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
-        numbers = pc.if_else(valid, numbers, None).cast(kind)
-    return np.asarray(numbers), np.asarray(pc.list_value_length(column).fill_null(0))
-
-
-def _matrix(values: np.ndarray, lengths: np.ndarray, size: int) -> np.ndarray:
-    """NaN in the rows that have another length."""
-    complete = lengths == size
-    matrix = np.full((len(lengths), size), np.nan, values.dtype)
-    matrix[complete] = (values if complete.all() else values[np.repeat(complete, lengths)]).reshape(
-        -1, size
-    )
-    return matrix
 
 
 def xp_to_arrow(xp: Xp) -> pa.Table:

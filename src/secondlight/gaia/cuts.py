@@ -5,7 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from secondlight.core.columns import Columns
+from secondlight.core.columns import Aliases, Columns
+from secondlight.core.errors import naming
+from secondlight.core.tables import TableLike, read_table
+from secondlight.spectra.distances import DISTANCE_ALIASES, refuse_arcseconds
+from secondlight.surveys.names import gaia_g_column
 
 ALIASES = {
     "source_id": ["GaiaDR3", "GaiaEDR3", "Source"],
@@ -42,6 +46,16 @@ EXCESS = (
 EXCESS_SCATTER = (0.0059898, 8.817481e-12, 7.618399)
 
 
+def read_gaia(source: TableLike, more: Aliases, *required: str) -> Columns:
+    """A catalogue of Gaia's columns, under the archive's names or VizieR's."""
+    table = read_table(source, DISTANCE_ALIASES | ALIASES | dict(more), *required)
+    with naming(table.origin):
+        g = gaia_g_column(table.table)
+    table.aliases = {**table.aliases, "phot_g_mean_mag": [g] if g else []}
+    refuse_arcseconds(table)
+    return table
+
+
 @dataclass(frozen=True)
 class Cut:
     name: str
@@ -66,10 +80,16 @@ class Cut:
 def values_of(table: Columns, name: str) -> np.ndarray:
     """A column, or what follows from two others."""
     if name in table:
-        return table.quantities(name, "mas") if name == "parallax" else table.numbers(name)
+        if name in ("parallax", "parallax_error"):
+            return table.numbers(name) * table.factor(
+                name if table.unit(name) else "parallax", "mas"
+            )
+        return table.numbers(name, below=99 if name.endswith("_mag") else np.inf)
     one, other, combine = DERIVED[name]
     with np.errstate(divide="ignore", invalid="ignore"):
-        return combine(table.numbers(one), table.numbers(other))
+        if one not in table or other not in table:
+            return np.full(len(table.table), np.nan)
+        return combine(values_of(table, one), values_of(table, other))
 
 
 def corrected_excess(excess: np.ndarray, colour: np.ndarray) -> np.ndarray:

@@ -93,16 +93,20 @@ class Xp:
         return replace(self, status=status)
 
 
-def repeats(source_id: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """True for each usable row whose id an earlier usable row has."""
+def repeats(source_id: np.ndarray, usable: np.ndarray, *merits: np.ndarray) -> np.ndarray:
+    """True for each usable row whose id a better usable row has, so that order does not decide.
+
+    Rows are compared on each of `merits` in turn.
+    """
     repeated = usable & (source_id != NO_ID)
     rows = np.flatnonzero(repeated)
-    repeated[rows[np.unique(source_id[rows], return_index=True)[1]]] = False
+    rows = rows[np.lexsort([-np.nan_to_num(m[rows]) for m in reversed(merits)] + [source_id[rows]])]
+    repeated[rows[np.diff(source_id[rows], prepend=NO_ID) != 0]] = False
     return repeated
 
 
 def look_up(
-    source_id: np.ndarray, sorted_ids: np.ndarray, values: np.ndarray, missing: float
+    source_id: np.ndarray, sorted_ids: np.ndarray, values: np.ndarray, missing: float | str
 ) -> np.ndarray:
     if not len(sorted_ids):
         return np.full(len(source_id), missing)

@@ -5,8 +5,8 @@ from astropy.table import Table
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
 
-from secondlight.core.metrics import roc_curve
 from secondlight.reports.figures import BLUE, ORANGE, new_figure
 from secondlight.spectra.spectral_types import type_names
 from secondlight.ultracool.forest import Forests
@@ -37,14 +37,14 @@ def draw_roc(trials: Table) -> Figure:
     )
     figure = new_figure(5.5, 4.5)
     axes = figure.subplots()
-    axes.plot(*roc_curve(is_blend, score), color="black", linewidth=2, label="all")
+    axes.plot(*roc_curve(is_blend, score)[:2], color="black", linewidth=2, label="all")
     for group, (name, colour, line) in enumerate(
         zip(SNR_GROUPS, (BLUE, ORANGE, "#009E73"), (":", "--", "-."), strict=True)
     ):
         rows = snr_group(trials["snr"]) == group
         if len(set(is_blend[rows])) == 2:
             axes.plot(
-                *roc_curve(is_blend[rows], score[rows]), line, color=colour, label=f"{name} S/N"
+                *roc_curve(is_blend[rows], score[rows])[:2], line, color=colour, label=f"{name} S/N"
             )
     chance = np.geomspace(1e-3, 1)
     axes.plot(chance, chance, color="0.7", label="chance")

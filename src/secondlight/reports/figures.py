@@ -1,22 +1,41 @@
 """Drawing with matplotlib, off screen. A file's extension picks its format."""
 
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from secondlight.core.files import PathLike, written_whole
+from secondlight import __version__
+from secondlight.core.files import PathLike
+from secondlight.core.job import Job
 from secondlight.reports.plot import STYLES, Decomposition, Role
 
 BLUE, ORANGE = STYLES["single"][0], STYLES["pair"][0]
+METADATA_KEYS = {
+    ".png": ("Software", "Description"),
+    ".pdf": ("Creator", "Subject"),
+    ".svg": ("Creator", "Description"),
+}
 
 
 def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), dpi=120, layout="constrained")
 
 
-def save_figure(figure: Figure, path: PathLike) -> None:
-    with written_whole(path) as scratch:
-        figure.savefig(scratch)
+def write_figure(figure: Figure, path: PathLike) -> None:
+    """As an output of the running job."""
+    job = Job.current()
+    save_figure(figure, job.staged(path), job.provenance)
+
+
+def save_figure(figure: Figure, path: Path, provenance: Mapping[str, Any]) -> None:
+    creator, description = METADATA_KEYS[path.suffix.lower()]
+    metadata = {creator: f"secondlight {__version__}", description: json.dumps(provenance)}
+    figure.savefig(path, metadata=metadata)
 
 
 def draw_decomposition(plot: Decomposition) -> Figure:

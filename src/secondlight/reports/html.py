@@ -11,8 +11,10 @@ from astropy.table import Table
 from jinja2 import Environment, FileSystemLoader
 
 from secondlight import __version__
-from secondlight.core.files import PathLike, written_whole
-from secondlight.core.output import to_arrow
+from secondlight.core.arrow import to_arrow
+from secondlight.core.files import PathLike
+from secondlight.core.job import Job
+from secondlight.core.notes import so_far
 from secondlight.reports.plot import STYLES, Decomposition
 
 MOST_ROWS = 10_000
@@ -38,12 +40,12 @@ def write_report(sections: Sequence[Section], path: PathLike) -> None:
     )
     page = environment.get_template("report.html").render(
         version=__version__,
+        provenance=json.dumps(Job.current().provenance),
         sections=[_prepared(section) for section in sections],
         styles=STYLES,
         citations=dict.fromkeys(citation for section in sections for citation in section.citations),
     )
-    with written_whole(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
+    Job.current().staged(path).write_text(page, encoding="utf-8")
 
 
 def ranked(table: Table, ranked_by: Sequence[str]) -> np.ndarray:
@@ -74,7 +76,9 @@ def _prepared(section: Section) -> dict:
         "title": section.title,
         "summary": section.summary,
         "settings": {
-            key: json.dumps(value) for key, value in table.meta.items() if key != "counts"
+            key: json.dumps(value)
+            for key, value in (table.meta | {"notes": so_far()}).items()
+            if key not in ("counts", "provenance")
         },
         "picture": section.picture and base64.b64encode(section.picture.read_bytes()).decode(),
         "data": {

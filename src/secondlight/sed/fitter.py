@@ -98,13 +98,15 @@ class Fitter:
         places = self._places(source)
         covered = (self.models["white_dwarf"].covered & self.models["dwarf"].covered)[places]
         noisy = ~source.is_limit & (source.error > LARGEST_ERROR * source.flux)
-        left_out = {
-            "unknown bands": source.unknown_bands,
-            "beyond the grids": np.array(source.bands)[~covered],
-        }
-        notes = [
-            f"{why}, left out: {' '.join(bands)}" for why, bands in left_out.items() if len(bands)
-        ]
+        left_out: dict[str, list[str]] = {}
+        bands = np.array(source.bands)
+        for why, band in (
+            *source.left_out,
+            *(("beyond the grids", band) for band in bands[~covered]),
+            *(("error over 20%", band) for band in bands[covered & noisy]),
+        ):
+            left_out.setdefault(why, []).append(band)
+        notes = [f"{why}, left out: {' '.join(names)}" for why, names in left_out.items()]
         if np.isnan(source.av):
             av = min(AV_PER_PC * source.distance, 1.0) if source.distance > 0 else UNKNOWN_AV
             source = replace(source, av=av, av_error=av)

@@ -10,8 +10,10 @@ import numpy as np
 
 from secondlight.core import store
 from secondlight.core.errors import InputError, UsageError, naming, parsing
-from secondlight.core.files import MEGABYTE, PathLike, read_bytes
+from secondlight.core.files import MEGABYTE, PathLike
+from secondlight.core.job import Job
 from secondlight.core.progress import track
+from secondlight.core.reading import read_bytes
 from secondlight.sed.grids import WAVELENGTH, Atmosphere, Grid, blackbody, bundled_grid
 
 FILE_LIMIT = 512 * MEGABYTE
@@ -43,7 +45,7 @@ def _atmospheres(source: Path) -> Iterator[Atmosphere]:
 
 def _files(source: Path) -> Iterator[tuple[str, bytes]]:
     if source.is_dir():
-        files = (path for path in sorted(source.rglob("[!.]*")) if path.is_file())
+        files = Job.current().find([source], suffixes=None)
         yield from ((path.name, read_bytes(path, FILE_LIMIT)) for path in files)
     elif tarfile.is_tarfile(source):
         with parsing("tar archive"), tarfile.open(source, "r|*") as archive:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
+
+from secondlight.core.compiled import compiled
 
 
 def fit_singles(data: np.ndarray, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,7 +36,7 @@ def close_pairs(
     return one, other, chi2[one, other], amplitudes.T
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _pair_chi2(
     power: float,
     along_first: np.ndarray,

@@ -20,7 +20,8 @@ class Source:
     av_error: float = np.nan
     period: float = np.nan
     age: float = np.nan
-    unknown_bands: tuple[str, ...] = ()
+    # The bands that were given and are not used, each after the reason.
+    left_out: tuple[tuple[str, str], ...] = ()
     # Why the object cannot be fitted, if its rows contradict each other.
     fault: str = ""
 

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
+from secondlight.core.compiled import compiled
 from secondlight.core.errors import UsageError
+from secondlight.core.options import check_fields
 
 CHUNK = 512
 
@@ -23,6 +25,7 @@ class MapSettings:
     epochs: int | None = None
 
     def __post_init__(self) -> None:
+        check_fields(self)
         steps = self.iterations if self.epochs is None else self.epochs
         if not (
             2 <= self.size <= 100 and self.sigma > 0 and 0 < self.rate <= 1 and 1 <= steps <= 10**8
@@ -100,7 +103,7 @@ def unit_length(vectors: np.ndarray) -> np.ndarray:
     return (vectors / np.sqrt(np.einsum("nk,nk->n", vectors, vectors))[:, None]).astype(np.float32)
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@njit(fastmath=True)
 def _squared_distance(one: np.ndarray, other: np.ndarray) -> float:
     total = one[0] * 0
     for k in range(len(one)):
@@ -108,7 +111,7 @@ def _squared_distance(one: np.ndarray, other: np.ndarray) -> float:
     return total
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _train(
     weights: np.ndarray, data: np.ndarray, order: np.ndarray, sigma: float, rate: float
 ) -> None:
@@ -133,7 +136,7 @@ def _train(
                         weights[row, column, k] += share * (vector[k] - weights[row, column, k])
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _two_nearest(
     overlap: np.ndarray,
     half_norms: np.ndarray,

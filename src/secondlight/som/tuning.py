@@ -7,7 +7,7 @@ import numpy as np
 from astropy.table import Table
 
 from secondlight.core.batch import Runner
-from secondlight.core.metrics import Rate, detection_rates, f1_score, folds_by_group
+from secondlight.core.metrics import Rate, detection_rates, folds_by_group
 from secondlight.som.labelling import POSITIVE, UNKNOWN, NeuronLabels
 from secondlight.som.map import MapSettings, Placement, Som, place_on_each
 
@@ -29,6 +29,8 @@ def search(
     jobs: int | None = None,
 ) -> tuple[Table, dict[str, Rate]]:
     """Every setting's scores from the best down, and the winner's rates on the held-out labels."""
+    from sklearn.metrics import f1_score
+
     known = np.flatnonzero(labels != UNKNOWN)
     held = folds_by_group(known, labels[known], HELD_OUT, np.random.default_rng(seed)) == 0
     is_positive = labels[known] == POSITIVE
@@ -45,7 +47,7 @@ def search(
             (
                 *(settings.size, settings.sigma, settings.rate, settings.iterations),
                 *(placed.quantization_error, placed.topographic_error),
-                f1_score(is_positive[~held], flagged[~held]),
+                f1_score(is_positive[~held], flagged[~held], zero_division=0),
             )
             for settings, (placed, flagged) in zip(batch, trials(batch), strict=True)
         ]

@@ -5,14 +5,20 @@ import re
 import numpy as np
 
 SEXAGESIMAL = re.compile(r"\s*([+-]?)(\d+)[\s:hd]+(\d+)[\s:m']+(\d+\.?\d*)[s\"]?\s*")
+GAIA_EPOCH = 2016.0
+POSITION_ALIASES = {
+    "ra": ["RAJ2000", "RA_ICRS", "_RAJ2000"],
+    "dec": ["DEJ2000", "DE_ICRS", "_DEJ2000"],
+}
 MAS = np.radians(1 / 3.6e6)
 
 
 def degrees(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
-    """An (n, 2) array from decimal degrees or sexagesimal text; NaN where unreadable."""
-    return np.array(
+    """An (n, 2) array from decimal degrees or sexagesimal text; NaN if unreadable or a filler."""
+    angles = np.array(
         [[_angle(str(a), 15), _angle(str(d), 1)] for a, d in zip(ra, dec, strict=True)]
     ).reshape(-1, 2)
+    return np.where((np.abs(angles) <= [360, 90]).all(axis=1, keepdims=True), angles, np.nan)
 
 
 def _angle(text: str, degrees_per_unit: int) -> float:

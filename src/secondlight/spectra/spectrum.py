@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from secondlight.core.columns import is_filler
 from secondlight.core.errors import InputError
-from secondlight.spectra.units import to_microns, wavelength_power
+from secondlight.spectra.units import in_flux_unit, to_microns, wavelength_power
 
 FEWEST_PIXELS = 10
-# Besides zero, what pipelines write in pixels that were not observed.
-FILL_VALUES = (-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -99999, -999999)
+
+
+class NoUsableFlux(InputError):
+    """Nearly every pixel is a gap."""
 
 
 @dataclass(frozen=True)
@@ -42,27 +45,27 @@ class Spectrum:
         wavelength_unit: str | None = None,
         flux_unit: str | None = None,
     ) -> "Spectrum":
-        """Arrays or astropy quantities. A unit given by name overrides a quantity's own."""
-        wavelength_unit = wavelength_unit or str(getattr(wavelength, "unit", ""))
-        flux_unit = flux_unit or str(getattr(flux, "unit", ""))
-        if hasattr(error, "unit") and hasattr(flux, "unit"):
-            error = error.to(flux.unit)  # type: ignore[union-attr]
-        x, y = np.asarray(wavelength, dtype=float), np.asarray(flux, dtype=float)
-        sigma = np.full_like(y, np.nan) if error is None else np.asarray(error, dtype=float)
+        """Arrays or astropy quantities. A unit given by name overrides a quantity's own.
+
+        A pixel is a gap if it is masked, if its flux is zero or a filler, or its error infinite.
+        """
+        own_unit = _unit_of(flux)
+        x, y = _filled(wavelength), _filled(flux)
+        sigma = np.full_like(y, np.nan) if error is None else _filled(error)
         if x.ndim != 1 or not x.shape == y.shape == sigma.shape:
             raise InputError("wavelength, flux and error must be one-dimensional and equally long")
 
         placed = np.flatnonzero(np.isfinite(x) & (x > 0))
         placed = placed[np.argsort(x[placed], kind="stable")]
         x, y, sigma = x[placed], y[placed], sigma[placed]
-        has_error = np.isfinite(sigma) & (sigma > 0)
-        usable = np.isfinite(y) & ~np.isin(y.round(2), FILL_VALUES) & (y != 0)
+        usable = np.isfinite(y) & ~is_filler(y) & (y != 0) & (sigma != np.inf)
         if len(np.unique(x[usable])) < FEWEST_PIXELS:
-            raise InputError("no usable flux")
-        x = to_microns(x, wavelength_unit)
-        scale = x ** wavelength_power(flux_unit)
-        y, sigma = np.where(usable, y, np.nan), np.where(has_error, sigma, np.nan)
-        return cls(x, y * scale, sigma * scale)
+            raise NoUsableFlux("no usable flux")
+        x = to_microns(x, wavelength_unit or _unit_of(wavelength))
+        sigma = np.where((sigma > 0) & (sigma < np.inf) & ~is_filler(sigma), sigma, np.nan)
+        sigma = in_flux_unit(sigma, _unit_of(error), y, own_unit, x)
+        scale = x ** wavelength_power(flux_unit or own_unit)
+        return cls(x, np.where(usable, y, np.nan) * scale, sigma * scale)
 
     @classmethod
     def from_specutils(cls, spectrum: Any, flux_unit: str | None = None) -> "Spectrum":
@@ -70,14 +73,12 @@ class Spectrum:
 
         error = spectrum.uncertainty
         if error is not None:
-            error = error.represent_as(StdDevUncertainty).array
-        flux = spectrum.flux.value
-        return cls.from_arrays(
-            spectrum.wavelength,
-            flux if spectrum.mask is None else np.where(spectrum.mask, np.nan, flux),
-            error,
-            flux_unit=flux_unit or str(spectrum.flux.unit),
-        )
+            with np.errstate(divide="ignore", invalid="ignore"):
+                error = error.represent_as(StdDevUncertainty).quantity
+        flux = spectrum.flux
+        if spectrum.mask is not None:
+            flux = np.where(spectrum.mask, np.nan, flux.value) * flux.unit
+        return cls.from_arrays(spectrum.wavelength, flux, error, flux_unit=flux_unit)
 
     def with_errors(self) -> "Spectrum":
         """Fill unknown errors: from their neighbours, or else from the scatter between pixels."""
@@ -90,6 +91,17 @@ class Spectrum:
         else:
             error = np.interp(self.wavelength, self.wavelength[good], _scatter(self.flux[good]))
         return replace(self, error=error)
+
+
+def _unit_of(values: Any) -> str:
+    return str(getattr(values, "unit", None) or "")
+
+
+def _filled(values: Any) -> np.ndarray:
+    """NumPy's and astropy's masked arrays both have a `mask`; a pandas series has a method."""
+    numbers = np.asarray(getattr(values, "unmasked", values), dtype=float)
+    mask = getattr(values, "mask", None)
+    return np.where(mask, np.nan, numbers) if isinstance(mask, np.ndarray) else numbers
 
 
 def _scatter(flux: np.ndarray) -> np.ndarray:

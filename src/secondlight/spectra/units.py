@@ -1,6 +1,7 @@
 """Wavelength and flux units, as files and people spell them."""
 
 import re
+import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -17,6 +18,9 @@ WAVELENGTH_SPELLINGS = {
 PER_FREQUENCY = re.compile(r"jy|jansk|hz|(f_?|phot)(nu|ν)|maggie", re.IGNORECASE)
 PER_WAVELENGTH = re.compile(r"f_?(lam|λ)|(erg|W).*(m|A|Å)", re.IGNORECASE)
 PER_DECADE = re.compile(r"[\de]*(w|ergs?)(s1?)?c?m2(s1?)?|nufnu|lam(bda)?flam(bda)?", re.IGNORECASE)
+PREFIXES = {"": "", "m": "m", "milli": "m", "n": "n", "nano": "n"}
+PREFIXES |= dict.fromkeys(("u", "µ", "μ", "mu", "micro"), "u")
+JANSKY = re.compile(rf"({'|'.join(filter(None, PREFIXES))})?(?:jy|jansk(?:y|ies))", re.IGNORECASE)
 PHOTONS = re.compile(r"phot(on|lam|nu)|\bph\b", re.IGNORECASE)
 NOT_A_DENSITY = re.compile(r"^(ab ?)?mag|^dn|count|^adu|electron|^e-?/s", re.IGNORECASE)
 
@@ -70,9 +74,34 @@ def wavelength_power(unit: str) -> int:
     return -2 * bool(PER_FREQUENCY.search(unit)) - bool(PHOTONS.search(unit))
 
 
-def flux_ratio(unit: str | None, other: str | None) -> float:
-    """How many of `other` make one `unit`; 1 unless both are units of one kind."""
+@lru_cache
+def flux_unit(name: str) -> u.UnitBase | None:
+    """As astropy knows it, for the spellings that files use; None if it is not understood."""
+    if (jansky := JANSKY.fullmatch(name.strip())) and name != "MJy":
+        return u.Unit(PREFIXES[(jansky[1] or "").lower()] + "Jy")
+    name = re.sub(r"\b(A|Å|Ang|[Aa]ngstroms?)(?![A-Za-z])", "AA", name.replace("ergs", "erg"))
     try:
-        return float(u.Unit(unit).to(other)) if unit and other and unit != other else 1.0
+        with warnings.catch_warnings(action="ignore"):
+            return u.Unit(name)
+    except (ValueError, TypeError):
+        return None
+
+
+def in_flux_unit(
+    error: np.ndarray, unit: str | None, flux: np.ndarray, wanted: str | None, microns: np.ndarray
+) -> np.ndarray:
+    """Uncertainties in `unit`, which may be a percentage, as they are in the flux's unit."""
+    if unit in ("%", "percent"):
+        return np.abs(flux) * error / 100
+    if not unit or not wanted or unit == wanted:
+        return error
+    given, target = flux_unit(unit), flux_unit(wanted)
+    try:
+        if given and target:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return given.to(target, error, u.spectral_density(microns * u.um))
+        if wavelength_power(unit) == wavelength_power(wanted):
+            return error
     except ValueError:
-        return 1.0
+        pass
+    raise InputError(f"the flux is in {wanted[:30]} and its error in {unit[:30]}; use one unit")

@@ -1,16 +1,16 @@
 """Matching spectra to a table of parallaxes and J magnitudes."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PureWindowsPath
-from unicodedata import normalize
 
 import numpy as np
 
 from secondlight.core.errors import InputError
+from secondlight.core.matching import base_name, rows_by_file
 from secondlight.core.tables import TableLike, read_table
-from secondlight.spectra.distances import LOWEST_PARALLAX_SNR
+from secondlight.spectra.distances import parallaxes_in
 from secondlight.spectra.sky import degrees, nearest_within
 from secondlight.ultracool.magnitudes import j_band
 
@@ -31,15 +31,6 @@ UNKNOWN_J_ERROR = 0.15
 DESIGNATION = re.compile(r"(\d\d)(\d\d)(\d\d)\.?(\d*)([+-]\d\d)(\d\d)(\d\d)")
 
 
-def base_name(file: str) -> str:
-    """Without folders of either style, case, or the extensions that compression and export add."""
-    return re.sub(
-        r"(\.(fits?|txt|dat|e?csv|vot|xml|gz))+$",
-        "",
-        normalize("NFKC", PureWindowsPath(file).name.lower()),
-    )
-
-
 def _plain_name(name: object) -> str:
     return re.sub(r"[\s_]", "", str(name).lower().replace("−", "-"))
 
@@ -54,47 +45,42 @@ class Astrometry:
     is_mko: np.ndarray
 
     @classmethod
-    def read(cls, source: TableLike) -> "Astrometry":
+    def read(cls, source: TableLike, files: Sequence[str]) -> "Astrometry":
+        """`files` are all the spectra that it will be matched to, since they may share names."""
         table = read_table(source, ALIASES, "parallax", "parallax_error")
         if "j_2mass" not in table and "j_mko" not in table:
             raise InputError("the astrometry table has neither j_2mass nor j_mko")
         if not ("file" in table or "name" in table or ("ra" in table and "dec" in table)):
             raise InputError("the astrometry table needs a file or name column, or ra and dec")
-        parallax, parallax_error = (
-            table.quantities(n, "mas") for n in ("parallax", "parallax_error")
-        )
+        parallax, parallax_error = parallaxes_in(table)
         (twomass, twomass_error), (mko, mko_error) = (
             (
-                np.where(np.abs(table.numbers(name)) < 90, table.numbers(name), np.nan),  # not ±99
-                np.nan_to_num(table.numbers(f"{name}_error"), nan=UNKNOWN_J_ERROR),
+                table.numbers(name, below=90),
+                np.nan_to_num(table.numbers(f"{name}_error", below=9.9), nan=UNKNOWN_J_ERROR),
             )
             for name in ("j_2mass", "j_mko")
         )
         # 2MASS is preferred unless it is much the noisier, since converting costs precision.
         is_mko = np.isfinite(mko) & (np.isnan(twomass) | (twomass_error > 0.1 + mko_error))
-        usable = (parallax > LOWEST_PARALLAX_SNR * parallax_error) & (parallax_error >= 0)
-        parallax = np.where(usable, parallax, np.nan)
+        parallax = np.where(parallax_error >= 0, parallax, np.nan)
         absolute_j = np.where(is_mko, mko, twomass) + 5 * np.log10(parallax / 100)
         j_error = np.where(is_mko, np.hypot(mko_error, 0.04), twomass_error)
         error = np.hypot(j_error, 5 / np.log(10) * parallax_error / parallax)
         if np.sum((absolute_j < 5) | (absolute_j > 25)) > np.isfinite(absolute_j).sum() / 2:
             raise InputError("the astrometry table gives impossible M_J; parallaxes must be in mas")
         by_file = "file" in table
+        by_name = defaultdict(list)
+        for row, name in enumerate([] if by_file else table.text("name")):
+            by_name[_plain_name(name)].append(row)
         return cls(
-            _index([base_name(file) for file in table.text("file")], absolute_j),
-            {}
-            if by_file
-            else _index([_plain_name(name) for name in table.text("name")], absolute_j),
+            _index(
+                rows_by_file(files, table.text("file").tolist(), table.origin), absolute_j, error
+            ),
+            _index(by_name, absolute_j, error),
             np.empty((0, 2)) if by_file else degrees(table.text("ra"), table.text("dec")),
             absolute_j,
             np.where(np.isnan(absolute_j), np.nan, error),
             is_mko,
-        )
-
-    def digest(self) -> bytes:
-        arrays = (self.positions, self.absolute_j, self.error, self.is_mko)
-        return repr((self.rows_by_file, self.rows_by_name)).encode() + b"".join(
-            a.tobytes() for a in arrays
         )
 
     def match(
@@ -102,11 +88,9 @@ class Astrometry:
     ) -> np.ndarray:
         """Each spectrum's row, or −1: by file, else by name, else by position."""
         rows = np.full(len(files), -1)
-        for n, (file, target) in enumerate(zip(map(base_name, files), targets, strict=True)):
-            names = (file, target.get("name", ""))
-            found = [
-                self.rows_by_file.get(x, -1) for x in (file, base_name(str(target.get("file", ""))))
-            ]
+        for n, (file, target) in enumerate(zip(files, targets, strict=True)):
+            found = [self.rows_by_file.get(str(x), -1) for x in (file, target.get("file", ""))]
+            names = (base_name(file), target.get("name", ""))
             found += [self.rows_by_name.get(_plain_name(name), -1) for name in names]
             rows[n] = next((row for row in found if row >= 0), -1)
         if np.isfinite(self.positions).any():
@@ -128,16 +112,17 @@ class Astrometry:
         return absolute_j, np.where(np.isnan(absolute_j), np.nan, self.error[rows])
 
 
-def _index(keys: list[str], absolute_j: np.ndarray) -> dict[str, int]:
-    rows: dict[str, int] = {}
-    for row, key in enumerate(keys):
-        if (
-            key
-            and np.isfinite(absolute_j[row])
-            and abs(absolute_j[rows.setdefault(key, row)] - absolute_j[row]) > 0.01
-        ):
-            raise InputError(f"the astrometry table has conflicting rows for {key}; keep one")
-    return rows
+def _index(
+    rows: Mapping[str, list[int]], absolute_j: np.ndarray, error: np.ndarray
+) -> dict[str, int]:
+    """Of the rows for each key, the most exact. Blank ones lose."""
+    index = {}
+    for key, own in rows.items():
+        if key and (filled := [row for row in own if np.isfinite(absolute_j[row])]):
+            if np.ptp(absolute_j[filled]) > 0.01:
+                raise InputError(f"the astrometry table has conflicting rows for {key}; keep one")
+            index[key] = min(filled, key=lambda row: (error[row], absolute_j[row]))
+    return index
 
 
 def _position(file: str, target: Mapping[str, str | float]) -> tuple[str, str]:

@@ -2,14 +2,15 @@
 
 from dataclasses import asdict, dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from astropy.table import Table
 
 from secondlight.core import store
-from secondlight.core.errors import InputError
-from secondlight.core.metrics import f1_score, share_at_least
+from secondlight.core.errors import InputError, UsageError
+from secondlight.core.metrics import share_at_least
+from secondlight.core.options import check_fields
 from secondlight.core.progress import track
 from secondlight.ultracool.blends import PAIR_RANGES, blend, draw_of_type, draw_pairs, within
 from secondlight.ultracool.library import Library
@@ -39,7 +40,7 @@ SEARCH = {
 class ForestSettings:
     """The defaults are the paper's BId1 and BClass1. The last four are scikit-learn's names."""
 
-    pair_range: str = "general"
+    pair_range: Literal["general", "b14", "b10"] = "general"
     difference: bool = False
     mask_tellurics: bool = False
     regressor: bool = False
@@ -50,6 +51,14 @@ class ForestSettings:
     max_depth: int | None = None
     min_samples_split: int = 2
     min_samples_leaf: int = 2
+
+    def __post_init__(self) -> None:
+        check_fields(self)
+        if (
+            min(self.blends, self.n_estimators, self.min_samples_leaf, self.min_samples_split - 1)
+            < 1
+        ):
+            raise UsageError("a forest needs blends and trees, and two samples or more in a split")
 
     @property
     def combined_types(self) -> tuple[int, int]:
@@ -193,6 +202,8 @@ def _score_unseen_singles(
 
 def _search(singles: Library, settings: ForestSettings, rng: np.random.Generator) -> ForestSettings:
     """The hyperparameters with the best F1 on stars held out of training, at medium S/N."""
+    from sklearn.metrics import f1_score
+
     seen, unseen = next(singles.splits(CALIBRATION_FOLDS, rng))
     features, is_binary, _ = _training_set(seen, 1, settings, rng)
     tested, truth, _ = _training_set(unseen, 1, settings, rng)

@@ -1,5 +1,6 @@
 """The interchangeable methods: training, saving, loading and applying any of them."""
 
+import json
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal, Protocol
@@ -8,9 +9,8 @@ import numpy as np
 from astropy.table import Table
 
 from secondlight.core import store
-from secondlight.core.batch import fingerprint
 from secondlight.core.errors import InputError, UsageError, naming, parsing
-from secondlight.core.files import BUNDLED, PathLike, cache_folder
+from secondlight.core.files import BUNDLED, PathLike
 from secondlight.core.output import scatter
 from secondlight.ultracool.forest import Forests, ForestSettings
 from secondlight.ultracool.indices import Indices
@@ -21,6 +21,7 @@ from secondlight.ultracool.sample import Sample
 from secondlight.ultracool.standards import OK, standards
 
 MethodName = Literal["mixture", "forest", "templates", "indices", "b10", "b14"]
+Prior = Literal["even", "field"]
 TrainedModel = Mixture | Forests | PairFitter
 
 SAVED_CLASSES: dict[str, type[TrainedModel]] = {
@@ -43,9 +44,6 @@ class Method:
     forest: ForestSettings = field(default_factory=ForestSettings)
 
     def __post_init__(self) -> None:
-        if self.name not in SAVED_CLASSES | INDEX_METHODS:
-            known = ", ".join(SAVED_CLASSES | INDEX_METHODS)
-            raise UsageError(f"unknown method {self.name!r}; choose from {known}")
         if self.name != "forest" and self.forest != ForestSettings():
             raise UsageError("the forest options need --method forest")
 
@@ -64,11 +62,11 @@ def name_of(model: Model) -> str:
     return (saved or [name for name, indices in INDEX_METHODS.items() if indices == model])[0]
 
 
-def save_model(model: Model, path: PathLike) -> None:
+def save_model(model: Model, path: PathLike, **metadata: Any) -> None:
     if not isinstance(model, TrainedModel):
         raise UsageError("the index methods have nothing to train or save")
     arrays, settings = model.to_arrays()
-    store.save(path, KIND, arrays, method=name_of(model), settings=settings)
+    store.save(path, KIND, arrays, method=name_of(model), settings=settings, **metadata)
 
 
 def load_model(path: PathLike) -> Model:
@@ -78,24 +76,26 @@ def load_model(path: PathLike) -> Model:
 
 
 @cache
-def default_model(method: Method) -> Model:
+def default_model(name: MethodName) -> Model:
     """The mixture ships trained. The others train on the bundled library once, and are cached."""
+    method = Method(name)
     if method.name in INDEX_METHODS:
         return INDEX_METHODS[method.name]
     if method.name == "mixture":
         return load_model(BUNDLED / "mixture.npz")
-    library = (BUNDLED / "singles.npz").read_bytes()
-    path = cache_folder() / f"{method.name}-{fingerprint(method, library)}.npz"
-    if not path.exists():
-        save_model(method.fit(bundled_singles(), np.random.default_rng(0)), path)
-    return load_model(path)
+
+    def train() -> store.Arrays:
+        model = method.fit(bundled_singles(), np.random.default_rng(0))
+        assert isinstance(model, TrainedModel)
+        arrays, settings = model.to_arrays()
+        return {**arrays, "settings": np.array(json.dumps(settings))}
+
+    arrays = dict(store.cached(method.name, ["scikit-learn"], train))
+    settings = json.loads(str(arrays.pop("settings")))
+    return SAVED_CLASSES[method.name].from_arrays(arrays, settings)
 
 
-def configured(model: Any, false_positive_rate: float = 0.05, prior: str = "even") -> Model:
-    if not 0.005 <= false_positive_rate <= 0.5:
-        raise UsageError("the library can vouch for false-positive rates of 0.005 to 0.5 only")
-    if prior not in ("even", "field"):
-        raise UsageError(f"unknown prior {prior!r}; choose even or field")
+def configured(model: Any, false_positive_rate: float = 0.05, prior: Prior = "even") -> Model:
     options = {"false_positive_rate": false_positive_rate, "prior": prior}
     return replace(
         model, **{name: value for name, value in options.items() if hasattr(model, name)}

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from secondlight.core.errors import UsageError
+from secondlight.core.options import check_fields
 from secondlight.spectra.evolution import temperature
 from secondlight.spectra.spectral_types import dwarf_sequence
 from secondlight.ultracool.blends import PAIR_RANGES
@@ -52,6 +53,7 @@ class Population:
     ratio_slope: float = 4.0
 
     def __post_init__(self) -> None:
+        check_fields(self)
         for name, low, high in (("ages", 0.001, 10), ("masses", 0.003, 0.1), ("ratios", 0.01, 1)):
             if not low <= getattr(self, name)[0] < getattr(self, name)[1] <= high:
                 raise UsageError(f"{name} must be a rising pair between {low} and {high}")

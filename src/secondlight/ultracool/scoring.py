@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from astropy.table import Table
 
-from secondlight.core.metrics import Rate, area_under_roc, calibration_error, recall_at
+from secondlight.core.metrics import Rate, calibration_error, recall_at
 from secondlight.ultracool.blends import PAIR_RANGES, within
 from secondlight.ultracool.indices import SCHEMES
 from secondlight.ultracool.sample import SNR_GROUPS, snr_group
@@ -61,6 +61,8 @@ class Scorer:
         )
 
     def _overall(self) -> Iterator[Row]:
+        from sklearn.metrics import roc_auc_score
+
         tested = self.single | self.blend
         yield from (("all", *pair) for pair in self._detection(tested))
         is_blend = self.blend[tested]
@@ -68,7 +70,7 @@ class Scorer:
         yield (
             "all",
             "area under ROC",
-            self._rate(tested, lambda w: area_under_roc(is_blend, score, w)),
+            self._rate(tested, lambda w: roc_auc_score(is_blend, score, sample_weight=w)),
         )
         for rate in (0.01, 0.05):
             recall = self._rate(tested, partial(recall_at, is_blend, score, rate))

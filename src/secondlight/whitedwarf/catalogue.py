@@ -9,39 +9,56 @@ from astropy.table import Table
 
 from secondlight.core.columns import Columns
 from secondlight.core.errors import InputError
+from secondlight.core.repeats import Merged
 from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia.columns import ID_ALIASES
 from secondlight.gaia.xp import NO_ID, look_up
-from secondlight.spectra.distances import DISTANCE_ALIASES, distances_in
+from secondlight.spectra.distances import (
+    DISTANCE_ALIASES,
+    IN_ARCSECONDS,
+    distances_in,
+    extinctions_in,
+    in_arcseconds,
+)
 from secondlight.whitedwarf.companion.verdict import Surroundings
 
 ALIASES = ID_ALIASES | DISTANCE_ALIASES
 
 
-def surroundings_in(table: Columns) -> Surroundings:
-    distance, error = distances_in(table)
-    av = table.quantities("av", "mag")
-    if np.any((av < -0.1) | (av > 20)):
-        raise InputError(f"{table.origin} has an av outside 0 to 20; leave unknown values blank")
-    return Surroundings(
-        np.where(distance > 0, distance, np.nan),
-        np.nan_to_num(error / distance, nan=0.1),
-        av.clip(0),
-    )
-
-
 @dataclass(frozen=True)
 class Catalogue:
+    """`faults` says why a source's rows cannot be trusted, and is empty where they can."""
+
     source_id: np.ndarray
     around: Surroundings
+    faults: np.ndarray
 
     @classmethod
     def read(cls, source: TableLike) -> "Catalogue":
         table = read_table(source, ALIASES, "source_id")
         if not any(name in table for name in ("distance", "parallax", "av")):
             raise InputError(f"{table.origin} has none of the columns parallax, distance and av")
-        source_id, first = np.unique(table.identifiers("source_id"), return_index=True)
-        return cls(source_id, surroundings_in(table)[first])
+        return cls.of_table(table)
+
+    @classmethod
+    def of_table(cls, table: Columns) -> "Catalogue":
+        distance, error = distances_in(table)
+        av = extinctions_in(table)
+        if np.any((av < -0.1) | (av > 20)):
+            raise InputError(
+                f"{table.origin} has an av outside 0 to 20; leave unknown values blank"
+            )
+        title = "distance" if "distance" in table else "parallax"
+        columns = {title: np.where(distance > 0, distance, np.nan), f"{title}_error": error}
+        columns |= {"av": av.clip(0), "in_arcseconds": np.where(in_arcseconds(table), 1.0, np.nan)}
+        merged = Merged.of(table.identifiers("source_id"), columns)
+        distance, error, av, is_in_arcseconds = merged.columns.values()
+        faults = np.where(
+            merged.conflicts == "", "", "catalogue rows disagree on " + merged.conflicts
+        )
+        faults[is_in_arcseconds == 1] = IN_ARCSECONDS
+        around = Surroundings(distance, np.nan_to_num(error / distance, nan=0.1), av)
+        return cls(merged.keys, around, faults)
 
     def of(self, source_id: np.ndarray) -> Surroundings:
         known = (self.around.distance, self.around.distance_error, self.around.av)
@@ -49,8 +66,8 @@ class Catalogue:
             *(look_up(source_id, self.source_id, values, np.nan) for values in known)
         )
 
-    def digest(self) -> bytes:
-        return b"".join(a.tobytes() for a in (self.source_id, *vars(self.around).values()))
+    def faults_of(self, source_id: np.ndarray) -> np.ndarray:
+        return look_up(source_id, self.source_id, self.faults, "")
 
 
 def read_ids(source: TableLike | Sequence[int]) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from secondlight.core.columns import Columns
 from secondlight.core.errors import InputError, naming
+from secondlight.core.notes import note
 from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia.columns import ID_ALIASES
 from secondlight.gaia.xp import NO_ID, look_up
@@ -38,20 +39,19 @@ RULES = {
 
 @dataclass(frozen=True)
 class Labels:
-    """Sorted ids, each `POSITIVE` or `NEGATIVE`, and notes on how they were arrived at."""
+    """Sorted ids, each `POSITIVE` or `NEGATIVE`."""
 
     source_id: np.ndarray
     label: np.ndarray
     # Sources that were classified as something other than a white dwarf.
     contaminants: np.ndarray
-    notes: tuple[str, ...] = ()
 
     @classmethod
     def read(
         cls, tables: Sequence[TableLike], pair_catalogues: Sequence[TableLike] = ()
     ) -> "Labels":
         """Every source in `pair_catalogues` is a binary. Where tables disagree, binary wins."""
-        ids, labels, notes, contaminants = [], [], [], [np.empty(0, np.int64)]
+        ids, labels, contaminants = [], [], [np.empty(0, np.int64)]
         for source in tables:
             table = read_table(source, ALIASES, "source_id")
             with naming(table.origin):
@@ -61,11 +61,9 @@ class Labels:
                 types = np.strings.upper(table.text("spectral_type")).tolist()
                 classified = np.array([not UNCLASSIFIED.fullmatch(name) for name in types], bool)
                 contaminants.append(ids[-1][classified & ~_is_white_dwarf(types)])
-                notes += [
-                    f"{table.origin} has no column {c}, so this rule was skipped: {rule}"
-                    for c, rule in RULES.items()
-                    if c not in table
-                ]
+                for column, rule in RULES.items():
+                    if column not in table:
+                        note(f"{table.origin} has no column {column}, so skipped a rule: {rule}")
         for source in pair_catalogues:
             ids.append(read_table(source, ID_ALIASES, "source_id").identifiers("source_id"))
             labels.append(np.full(len(ids[-1]), POSITIVE))
@@ -75,13 +73,11 @@ class Labels:
             for kind in (POSITIVE, NEGATIVE)
         )
         if both := len(np.intersect1d(binaries, singles)):
-            notes.append(
-                f"{both} sources are listed as both single and binary, and count as binary"
-            )
+            note(f"{both} sources are listed as both single and binary, and count as binary")
         source_id = np.union1d(binaries, singles)
         label = np.where(np.isin(source_id, binaries), POSITIVE, NEGATIVE)
         others = np.setdiff1d(np.concatenate(contaminants), [NO_ID, *source_id])
-        return cls(source_id, label, others, tuple(notes))
+        return cls(source_id, label, others)
 
     def of(self, source_id: np.ndarray) -> np.ndarray:
         return look_up(source_id, self.source_id, self.label, UNKNOWN)

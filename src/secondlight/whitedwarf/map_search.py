@@ -1,6 +1,7 @@
 """The paper's search: a map of XP coefficients whose neurons are labelled by known sources."""
 
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 from astropy.table import Table
@@ -72,7 +73,7 @@ class XpMap:
         )
         return scatter(columns, rows, len(xp))
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, **metadata: Any) -> None:
         arrays = {
             "weights": self.som.weights,
             "binaries": self.labels.positives,
@@ -86,6 +87,7 @@ class XpMap:
             reach=self.reach,
             fewest_known=self.labels.fewest_known,
             settings=asdict(self.settings),
+            **metadata,
         )
 
     @classmethod

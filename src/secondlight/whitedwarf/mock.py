@@ -12,9 +12,11 @@ from secondlight.gaia.instrument import WAVELENGTH as XP_WAVELENGTH
 from secondlight.gaia.xp import DR3, Xp
 from secondlight.sed.grids import WAVELENGTH, Grid
 from secondlight.sed.masses import SOLAR_LOGG, SOLAR_RADIUS_PC, white_dwarf_mass, white_dwarf_radius
-from secondlight.spectra.bands import band_matrix, known_bands
+from secondlight.spectra.bands import band_matrix
 from secondlight.spectra.extinction import transmission
 from secondlight.spectra.spectral_types import dwarf_property
+from secondlight.surveys.curves import known_bands
+from secondlight.surveys.known import PASSBANDS
 
 GAIA_BANDS = ["GAIA/GAIA3.G", "GAIA/GAIA3.Gbp", "GAIA/GAIA3.Grp"]
 # The magnitude at which each band's error reaches 20%.
@@ -133,6 +135,12 @@ def _magnitudes(flux: np.ndarray) -> np.ndarray:
     )
 
 
+def as_catalogued(band: str, mag: np.ndarray) -> np.ndarray:
+    """With the fault that the survey's correction takes out again."""
+    correction, catalogued = PASSBANDS[band][2].correction, np.linspace(11, 30, 1901)
+    return np.interp(mag, correction(catalogued), catalogued) if correction else mag
+
+
 def observe_xp(source_id: np.ndarray, flux: np.ndarray, rng: np.random.Generator) -> Xp:
     """With the noise of a median DR3 source, and a calibration error that is worst at the ends."""
     position = np.linspace(-1, 1, len(XP_WAVELENGTH))
@@ -171,7 +179,7 @@ def observe_catalogue(
     photometry = catalogue["source_id", "parallax", "parallax_error", "av"]
     for n, band in enumerate(DEPTHS):
         photometry[band], photometry[f"{band}_error"] = (
-            mags[:, n].round(4),
+            as_catalogued(band, mags[:, n]).round(4),
             np.where(errors[:, n] < 0.3, errors[:, n].round(4), np.nan),
         )
     return catalogue, photometry

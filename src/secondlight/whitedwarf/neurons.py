@@ -8,38 +8,40 @@ from astropy.table import Table
 
 from secondlight.core.arrays import QUARTILES, quartiles_of
 from secondlight.core.metrics import Rate
-from secondlight.core.tables import TableLike, read_table
+from secondlight.core.notes import note, some_of
+from secondlight.core.repeats import Merged
+from secondlight.core.tables import TableLike
 from secondlight.gaia import cuts
 from secondlight.gaia.calibration import at_unit_visual, calibration_matrix
+from secondlight.gaia.columns import ID_ALIASES
 from secondlight.gaia.xp import NO_ID, Release, look_up
-from secondlight.spectra.distances import DISTANCE_ALIASES, distances_in
+from secondlight.spectra.distances import distances_in
 from secondlight.whitedwarf.labels import Labels
 from secondlight.whitedwarf.map_search import XpMap
 
-ALIASES = (
-    DISTANCE_ALIASES
-    | cuts.ALIASES
-    | {"teff": ["TeffH", "teff_H"], "phot_variable_flag": ["VarFlag"]}
-)
+ALIASES = ID_ALIASES | {"teff": ["TeffH", "teff_H"], "phot_variable_flag": ["VarFlag"]}
 PARALLAX_CUTS = (1, 2, 3, 5, 7, 10, 15, 20, 30)
 
 
 def read_stars(catalogue: TableLike) -> Table:
     """A catalogue's quantities in order of `source_id`, with NaN for those that it lacks."""
-    table = read_table(catalogue, ALIASES, "source_id")
+    table = cuts.read_gaia(catalogue, ALIASES, "source_id")
     distance, flag = distances_in(table)[0], np.strings.upper(table.text("phot_variable_flag"))
-    stars = Table(
+    stars = Merged.of(
+        table.identifiers("source_id"),
         {
-            "source_id": table.identifiers("source_id"),
-            "bp_rp": cuts.values_of(table, "bp_rp"),
-            "absolute_g": table.numbers("phot_g_mean_mag") + 5 - 5 * np.log10(distance),
             "distance": distance,
+            "bp_rp": cuts.values_of(table, "bp_rp"),
+            "absolute_g": table.numbers("phot_g_mean_mag", below=99) + 5 - 5 * np.log10(distance),
             "parallax_over_error": cuts.values_of(table, "parallax_over_error"),
             "teff": table.numbers("teff"),
             "variable": np.where(flag == "", np.nan, flag == "VARIABLE"),
-        }
+        },
     )
-    return stars[np.unique(stars["source_id"], return_index=True)[1]]
+    for name in sorted(set(stars.conflicts) - {""}):
+        ids = some_of(stars.keys[stars.conflicts == name])
+        note(f"{table.origin}: rows disagree on {name}, which is left blank, for {ids}")
+    return Table({"source_id": stars.keys} | stars.columns)
 
 
 def contamination(stars: Table, labels: Labels) -> Table:

@@ -2,28 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 from astropy.table import Table, hstack, vstack
 
+from secondlight.core.arrow import from_pandas, to_arrow
 from secondlight.core.columns import Columns
 from secondlight.core.errors import InputError
-from secondlight.core.output import to_arrow
-from secondlight.core.tables import from_arrow
 from secondlight.gaia.columns import wanted_columns, xp_from_arrow
 from secondlight.gaia.files import NotXp, Piece, read_piece, tables_from_astropy
 from secondlight.gaia.xp import LOWEST_SNR, Xp
-from secondlight.spectra.readers import read_spectrum
+from secondlight.spectra.readers import Given
 from secondlight.spectra.spectrum import Spectrum
 from secondlight.spectra.units import Units
-from secondlight.whitedwarf.catalogue import ALIASES, Catalogue, surroundings_in
+from secondlight.whitedwarf.catalogue import ALIASES, Catalogue
 from secondlight.whitedwarf.companion.binning import CENTRES, Binned, bin_spectrum, bin_xp
 from secondlight.whitedwarf.companion.templates import GROUND_ERRORS
 from secondlight.whitedwarf.companion.verdict import Decision, Outcome, Surroundings, run_test
 from secondlight.whitedwarf.map_search import OFF_THE_MAP, XpMap
+
+Source: TypeAlias = Piece | Table | Given
 
 CHUNK = 256
 WRONG_UNIT_EVIDENCE = 5.0
@@ -45,45 +45,53 @@ class Scanner:
     decision: Decision = field(default_factory=Decision)
     units: Units = field(default_factory=Units)
 
-    def __call__(self, source: Piece | Table) -> Table:
-        parts = [self.score(item) for item in self.read(source)] or [
-            self.score(Xp.of_fault(""))[:0]
-        ]
-        table = vstack(parts) if len(parts) > 1 else parts[0]
-        table.add_column(str(source.path) if isinstance(source, Piece) else "", name="file")
-        return table
+    def __call__(self, source: Source) -> Table:
+        parts = []
+        for name, item in self.read(source):
+            parts.append(self.score(item))
+            parts[-1]["file"] = name
+        if not parts:
+            return hstack([self.score(Xp.of_fault("")), Table({"file": [""]})])[:0]
+        return vstack(parts) if len(parts) > 1 else parts[0]
 
-    def read(self, source: Piece | Table) -> Iterator[Xp | Spectrum]:
-        """A file that fails gives what it held up to there, and then one row that says why."""
+    def read(self, source: Source) -> Iterator[tuple[str, Xp | Spectrum]]:
+        """Batches of XP, or ordinary spectra, each with its name in the `file` column.
+
+        A file that fails gives what it held up to there, and then one row that says why.
+        """
         if isinstance(source, Table):
-            yield from filter(
-                None, (xp_from_arrow(part, self.only) for part in tables_from_astropy(source))
-            )
-            return
-        try:
-            yield from read_piece(source, self.only, with_correlations=not self.map_only)
-        except NotXp as error:
-            yield self._lone_spectrum(source.path, error)
-        except InputError as error:
-            yield Xp.of_fault(str(error))
+            batches = (xp_from_arrow(part, self.only) for part in tables_from_astropy(source))
+            yield from (("", xp) for xp in batches if xp)
+        elif isinstance(source, Given):
+            yield from self._ordinary(source)
+        else:
+            try:
+                for xp in read_piece(source, self.only, with_correlations=not self.map_only):
+                    yield source.name, xp
+            except NotXp as error:
+                yield from self._ordinary(Given(source.name, source.path), str(error))
+            except InputError as error:
+                yield source.name, Xp.of_fault(str(error))
 
-    def _lone_spectrum(self, path: Path, not_xp: NotXp) -> Xp | Spectrum:
-        try:
-            return read_spectrum(
-                path, wavelength_unit=self.units.wavelength, flux_unit=self.units.flux
-            )
-        except InputError as error:
-            return Xp.of_fault(str(not_xp if "no column" in str(error) else error))
+    def _ordinary(self, given: Given, not_xp: str = "") -> Iterator[tuple[str, Xp | Spectrum]]:
+        for entry in given.entries(self.units):
+            fault = not_xp if not_xp and entry.fault.startswith("no column") else entry.fault
+            yield entry.name, entry.spectrum or Xp.of_fault(fault)
 
-    def score(self, item: Xp | Spectrum, around: Surroundings | None = None) -> Table:
+    def score(self, item: Xp | Spectrum) -> Table:
         xp = Xp.of_fault("ok") if isinstance(item, Spectrum) else item.cut_at(self.min_snr)
+        if self.catalogue and not self.map_only:
+            faults = self.catalogue.faults_of(xp.source_id)
+            xp = replace(
+                xp, status=np.where((xp.status == "ok") & (faults != ""), faults, xp.status)
+            )
         table = Table({"source_id": xp.source_id})
         if self.map_only:
             table["status"] = np.where(
                 (xp.status == "ok") & ~xp.has_both_bands, "the map needs XP coefficients", xp.status
             )
         else:
-            outcomes = self.outcomes(item if isinstance(item, Spectrum) else xp, around)
+            outcomes = self.outcomes(item if isinstance(item, Spectrum) else xp)
             table = hstack([table, vstack([outcome.table for _, outcome in outcomes])])
             table["status"] = np.where(xp.status == "ok", table["status"], xp.status)
         table["snr"] = xp.snr().astype(np.float32)
@@ -95,13 +103,11 @@ class Scanner:
             table["is_candidate"] = (table["map_verdict"] == "binary") & (table["status"] == "ok")
         return table
 
-    def outcomes(
-        self, item: Xp | Spectrum, around: Surroundings | None = None
-    ) -> Iterator[tuple[Binned, Outcome]]:
+    def outcomes(self, item: Xp | Spectrum) -> Iterator[tuple[Binned, Outcome]]:
         if isinstance(item, Spectrum):
             yield self._test_spectrum(item)
             return
-        around = around or (
+        around = (
             self.catalogue.of(item.source_id) if self.catalogue else Surroundings.unknown(len(item))
         )
         for start in range(0, len(item), CHUNK):
@@ -150,6 +156,9 @@ def score_frame(frame: Any) -> Any:
             )
         )
         assert xp is not None
-        known = pa.Table.from_pandas(frame.select_dtypes("number"), preserve_index=False)
-        table = scanner.score(xp, surroundings_in(Columns(from_arrow(known), ALIASES)))
+        known = from_pandas(frame.select_dtypes("number").reset_index(drop=True))
+        known["source_id"] = rows = np.arange(len(frame))  # a frame may repeat an id, or lack one
+        scanner = Scanner(catalogue=Catalogue.of_table(Columns(known, ALIASES)))
+        table = scanner.score(replace(xp, source_id=rows))
+        table["source_id"] = xp.source_id
     return to_arrow(table).to_pandas()[: len(frame)].set_axis(frame.index)

@@ -1,17 +1,21 @@
 """`ultracool classify`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from astropy.table import Table
 
-from secondlight.core.batch import Checkpoints, Runner, fingerprint
+from secondlight.core.batch import Runner
+from secondlight.core.destination import FIGURES, PAGE, TABLE
 from secondlight.core.errors import UsageError
-from secondlight.core.files import PathLike, refuse_overwriting
-from secondlight.core.output import Legend, check_output, described
-from secondlight.core.tables import TableLike
+from secondlight.core.files import PathLike
+from secondlight.core.job import Job, command
+from secondlight.core.notes import note
+from secondlight.core.output import Legend, described
+from secondlight.core.progress import track
+from secondlight.core.tables import TableLike, read_table
 from secondlight.reports import citations
 from secondlight.reports.html import Section
 from secondlight.reports.plot import Decomposition
@@ -20,9 +24,9 @@ from secondlight.spectra.units import Units
 from secondlight.ultracool.astrometry import Astrometry
 from secondlight.ultracool.library import bundled_singles
 from secondlight.ultracool.methods import (
-    Method,
     MethodName,
     Model,
+    Prior,
     apply,
     configured,
     default_model,
@@ -32,12 +36,23 @@ from secondlight.ultracool.methods import (
 from secondlight.ultracool.pair_fitting import decompose
 from secondlight.ultracool.sample import TELLURIC_BANDS, WAVELENGTH
 from secondlight.workflows.results import RANKED_BY, FigureFormat, Pictures, closing_line, collect
-from secondlight.workflows.spectrum_files import Item, Spectra, grouped, list_items, load
-
-BATCH = 500
+from secondlight.workflows.spectrum_files import (
+    Batch,
+    Item,
+    Repeats,
+    Spectra,
+    batches_of,
+    grouped,
+    holder_of,
+    list_given,
+    load,
+)
 
 LEGEND: Legend = {
-    "file": ("", "The spectrum's path, or the object's name where repeats are combined"),
+    "file": (
+        "",
+        "The path, with [label] if it holds several; or the name of combined repeats",
+    ),
     "status": ("", "ok, or why the object was not scored"),
     "snr": ("", "Median S/N per 3.7 nm bin at 1.2-1.35 um"),
     "spectral_type": ("", "Type of the combined light, against the standards"),
@@ -71,8 +86,8 @@ class Classifier:
     astrometry: Astrometry | None
     units: Units
 
-    def __call__(self, items: Sequence[Item]) -> Table:
-        loaded = load(items, self.units)
+    def __call__(self, batch: Batch) -> Table:
+        loaded = load(batch.items, self.units)
         table = apply(self.model, loaded.with_astrometry(self.astrometry))
         table["status"] = np.where(loaded.faults == "", table["status"], loaded.faults)
         for name in [name for name in table.colnames if "_type" in name]:
@@ -81,6 +96,7 @@ class Classifier:
         return table
 
 
+@command("ultracool classify", output=TABLE, report=PAGE, figures=FIGURES)
 def classify(
     spectra: Spectra,
     output: PathLike | None = None,
@@ -90,7 +106,7 @@ def classify(
     astrometry: TableLike | None = None,
     combine: TableLike | None = None,
     false_positive_rate: float = 0.05,
-    prior: str = "even",
+    prior: Prior = "even",
     wavelength_unit: str | None = None,
     flux_unit: str | None = None,
     report: PathLike | None = None,
@@ -98,25 +114,19 @@ def classify(
     figure_format: FigureFormat = "png",
     scheduler: str | None = None,
     jobs: int | None = None,
+    overwrite: bool = False,
 ) -> Table:
     """Type near-infrared spectra of M6–T9 dwarfs, and score each as a binary.
 
-    `spectra` are files, folders, tables, `Spectrum` objects or specutils spectra. With `output`,
-    every row is streamed to that file, and at most the 10,000 best are returned.
+    `spectra` are files, folders, tables, frames, `Spectrum` objects or specutils spectra. With
+    `output`, every row is streamed to that file, and at most the 10,000 best are returned.
 
     >>> from secondlight.core.files import BUNDLED
     >>> row = classify(BUNDLED / "demo" / "2MASS_J0518-2828.fits.gz")[0]
     >>> bool(row["is_candidate"]), str(row["spectral_type"])
     (True, 'T0')
     """
-    tables = (astrometry, combine, model)
-    items = list_items(spectra, besides=(output, *tables))
-    inputs = [*tables, *(sources[0] for _, sources in items)]
-    check_output(output, *inputs)
-    refuse_overwriting([report], [output, *inputs])
-    if combine is not None:
-        items = grouped(items, combine)
-    trained = load_model(model) if model is not None else default_model(Method(method or "mixture"))
+    trained = load_model(model) if model is not None else default_model(method or "mixture")
     name = name_of(trained)
     if method not in (None, name):
         raise UsageError(f"{model} holds a {name} model, but the method asked for is {method}")
@@ -126,7 +136,14 @@ def classify(
         raise UsageError("the index methods fit no pair, so they have no --figures")
 
     units = Units(wavelength_unit, flux_unit)
-    parallaxes = None if astrometry is None else Astrometry.read(astrometry)
+    given = list_given(spectra)
+    items: Sequence[Item] = given
+    if combine is not None:
+        reading = track(given, "Reading")
+        items = grouped([entry for one in reading for entry in one.entries(units)], combine)
+    parallaxes = None
+    if astrometry is not None:
+        parallaxes = Astrometry.read(astrometry, _named_in(astrometry, items, units))
     classifier = Classifier(configured(trained, false_positive_rate, prior), parallaxes, units)
     has_rate = hasattr(trained, "false_positive_rate") and not getattr(
         getattr(trained, "settings", None), "majority_vote", False
@@ -140,38 +157,44 @@ def classify(
     settings |= {"false_positive_rate": false_positive_rate} if has_rate else {}  # type: ignore[dict-item]
     settings |= {"prior": prior} if name == "mixture" else {}
 
-    batches = [items[start : start + BATCH] for start in range(0, len(items), BATCH)]
-    on_disk = all(isinstance(source, Path) for _, sources in items for source in sources)
-    runner, checkpoints = Runner(scheduler, jobs, threads=not on_disk), None
+    batches = list(batches_of(items))
+    on_disk = all(item.paths for item in items)
+    runner = Runner(scheduler, jobs, threads=not on_disk)
     if output is not None and on_disk and len(batches) > 1:
-        run = fingerprint(settings, model and Path(model), parallaxes and parallaxes.digest())
-        keys = [
-            fingerprint(run, *(x for name, files in batch for x in (name, *files)))
-            for batch in batches
-        ]
-        checkpoints = Checkpoints(output, keys)
+        checkpoints = Job.current().checkpoints(output)
         checkpoints.fill(runner, classifier, batches, "Classifying")
-    parts = checkpoints.read() if checkpoints else runner.map(classifier, batches, "Classifying")
+        parts: Iterable[Table] = checkpoints.read()
+    else:
+        parts = runner.map(classifier, batches, "Classifying")
     table = collect((described(part, LEGEND, **settings) for part in parts), output)
-    if checkpoints:
-        checkpoints.discard()
     if parallaxes:
         matched, bright = np.isfinite(table["j_excess"]).sum(), table["is_overluminous"].sum()
-        table.meta["notes"] = [
-            f"{matched:,} of {len(table):,} rows used a parallax, and {bright:,} are overluminous"
-        ]
+        note(f"{matched:,} of {len(table):,} rows used a parallax, and {bright:,} are overluminous")
     Pictures(report, figures, figure_format).write(section(table, items, units))
     return table
 
 
-def section(table: Table, items: list[Item], units: Units) -> Section:
+def _named_in(astrometry: TableLike, items: Sequence[Item], units: Units) -> list[str]:
+    """Every name that a row of astrometry could give. Files are opened only if it has labels."""
+    if any(
+        file.endswith("]") for file in read_table(astrometry, {"file": ["filename"]}).text("file")
+    ):
+        return load(items, units).names
+    members = (entry.name for item in items if isinstance(item, Repeats) for entry in item.members)
+    return [*(item.name for item in items), *members]
+
+
+def section(table: Table, items: Sequence[Item], units: Units) -> Section:
     def plots(rows: Table) -> Iterator[Decomposition | None]:
-        sources = dict(items)
+        names = set(rows["file"][rows["status"] == "ok"].tolist())
+        names |= set(map(holder_of, names))
+        loaded = load([item for item in items if item.name in names] or items[:1], units)
+        place = {name: n for n, name in enumerate(loaded.names)}
         for row in rows:
             if row["status"] != "ok":
                 yield None
                 continue
-            sample = load([(row["file"], sources[row["file"]])], units).sample
+            sample = loaded.sample[np.array([place[row["file"]]])]
             pair = [
                 row[n] if n in row.colnames else row["spectral_type"]
                 for n in ("primary_type", "secondary_type")

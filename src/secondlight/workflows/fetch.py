@@ -8,16 +8,19 @@ import numpy as np
 import pyarrow.parquet as pq
 from astropy.table import Table, join, vstack
 
+from secondlight.core.arrow import from_arrow, to_arrow
+from secondlight.core.destination import Folder
 from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import PathLike, written_whole
-from secondlight.core.output import check_output, to_arrow, write_table
+from secondlight.core.job import Job, command
 from secondlight.core.progress import track
-from secondlight.core.tables import TableLike, from_arrow
+from secondlight.core.tables import TableLike
 from secondlight.gaia.archive import MOST_IDS, SOURCE_QUERIES, Archive, with_retries
 from secondlight.gaia.files import EmptyZip, Piece, read_piece
 from secondlight.whitedwarf.catalogue import read_ids
 
 
+@command("whitedwarf fetch", output=Folder(["catalogue.csv", "empty.csv"]))
 def fetch(
     ids: TableLike,
     output: PathLike,
@@ -26,6 +29,7 @@ def fetch(
     catalogue: bool = True,
     gaia_url: str | None = None,
     vizier_url: str | None = None,
+    overwrite: bool = False,
 ) -> Table:
     """Download DR3 XP spectra into `output`/xp, with catalogue.csv and empty.csv beside them.
 
@@ -35,7 +39,6 @@ def fetch(
     if not 1 <= chunk_size <= MOST_IDS:
         raise UsageError(f"the archive takes 1 to {MOST_IDS:,} ids at a time")
     folder, archive = Path(output), Archive(gaia_url, vizier_url)
-    check_output(folder / "catalogue.csv", ids)
     wanted = read_ids(ids)
     # What is already on disk is never asked for twice, even if the list or the chunks have changed.
     held = np.concatenate([wanted[:0], *map(_ids_in, sorted(folder.glob("xp/*.zip")))])
@@ -43,7 +46,7 @@ def fetch(
     for chunk in track(_chunks(np.setdiff1d(wanted, asked), chunk_size), "Fetching spectra"):
         held = np.append(held, with_retries(partial(_download, archive, chunk, folder)))
     table = Table({"source_id": wanted, "has_xp": np.isin(wanted, held)})
-    write_table(table[~table["has_xp"]][["source_id"]], folder / "empty.csv")
+    Job.current().write_table(table[~table["has_xp"]][["source_id"]], folder / "empty.csv")
     for kind in SOURCE_QUERIES if catalogue else ():
         rows = vstack(
             [
@@ -54,7 +57,7 @@ def fetch(
         rows = rows[np.unique(rows["source_id"], return_index=True)[1]]
         if len(rows):
             table = join(table, rows, keys="source_id", join_type="left")
-    write_table(table, folder / "catalogue.csv")
+    Job.current().write_table(table, folder / "catalogue.csv")
     return table
 
 

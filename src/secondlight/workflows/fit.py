@@ -1,5 +1,7 @@
 """`whitedwarf fit`."""
 
+import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,9 +10,13 @@ import numpy as np
 from astropy.table import Table, vstack
 
 from secondlight.core.batch import Runner
+from secondlight.core.destination import FIGURES, PAGE, TABLE
 from secondlight.core.errors import InputError, UsageError
-from secondlight.core.files import PathLike, find_files, refuse_overwriting
-from secondlight.core.output import Legend, check_output, described, write_table
+from secondlight.core.files import PathLike
+from secondlight.core.job import Job, command
+from secondlight.core.notes import note
+from secondlight.core.options import listed, paths_in
+from secondlight.core.output import Legend, described
 from secondlight.core.tables import TableLike
 from secondlight.reports import citations
 from secondlight.reports.html import Section
@@ -18,13 +24,15 @@ from secondlight.reports.plot import Decomposition
 from secondlight.sed.fitter import Fitter
 from secondlight.sed.grid_files import load_grid
 from secondlight.sed.masses import Core
-from secondlight.sed.photometry_files import read_photometry
+from secondlight.sed.readers import read_photometry
 from secondlight.sed.source import Source
-from secondlight.spectra.bands import known_bands, read_bands
+from secondlight.surveys.curves import known_bands, read_bands
 from secondlight.workflows.results import FigureFormat, Pictures, closing_line, counted, tally
 
 BATCH = 25
 FEWEST_FOR_PROCESSES = 300
+MAGNITUDES = ("mag", "GAIA/GAIA3.G")  # what `photometry` and `simulate` write for `fit` to read
+ADVICE = {"no extinction given": ", so a broad one was assumed; give av or --av"}
 UNITS = {"teff": "K", "radius": "solRad", "luminosity": "solLum", "mass": "solMass"}
 
 LEGEND: Legend = {
@@ -49,8 +57,9 @@ LEGEND: Legend = {
 }
 
 
+@command("whitedwarf fit", output=TABLE, report=PAGE, figures=FIGURES)
 def fit(
-    photometry: TableLike | Sequence[PathLike],
+    photometry: TableLike | Sequence[TableLike],
     output: PathLike | None = None,
     *,
     distance: float | None = None,
@@ -58,29 +67,27 @@ def fit(
     av: float | None = None,
     wd_grid: PathLike | None = None,
     companion_grid: PathLike | None = None,
-    filters: Sequence[PathLike] = (),
+    filters: PathLike | Sequence[PathLike] = (),
     core: Core = "carbon-oxygen",
     seed: int = 0,
     report: PathLike | None = None,
     figures: PathLike | None = None,
     figure_format: FigureFormat = "png",
     jobs: int | None = None,
+    overwrite: bool = False,
 ) -> Table:
     """Fit each object's photometry as a white dwarf, a dwarf, or both, and give their masses.
 
     `distance` (pc) and `av` stand in for objects that have none of their own.
     """
-    inputs = (
-        [photometry] if isinstance(photometry, Table) else find_files(photometry, besides=(output,))
-    )
-    check_output(output, *inputs)
-    refuse_overwriting([report], [output, *inputs])
+    tables = [one for one in listed(photometry) if not isinstance(one, str | os.PathLike)]
+    paths = paths_in(photometry)
+    inputs = [*(Job.current().find(paths, unless_holding=MAGNITUDES) if paths else ()), *tables]
     given = {"distance": distance, "distance_error": distance_error, "av": av}
     if any(value is not None and not 0 <= value < 1e6 for value in given.values()) or distance == 0:
         raise UsageError("a distance must be positive, and an extinction zero or more")
-    result = fit_section(inputs, given, wd_grid, companion_grid, filters, core, seed, jobs)
-    if output is not None:
-        write_table(result.table, output)
+    result = fit_section(inputs, given, wd_grid, companion_grid, listed(filters), core, seed, jobs)
+    Job.current().write_table(result.table, output)
     Pictures(report, figures, figure_format).write(result)
     return result.table
 
@@ -97,8 +104,6 @@ def fit_section(
     expected: Sequence[str] = (),
 ) -> Section:
     """An object named in `expected` gets a row even if it has no photometry."""
-    if core not in ("carbon-oxygen", "helium"):
-        raise UsageError(f"unknown core {core!r}; choose carbon-oxygen or helium")
     bands, sources = known_bands() | read_bands(filters), []
     for table in inputs:
         try:
@@ -137,10 +142,11 @@ def fit_section(
         seed=seed,
         **stated,
     )
-    assumed = int(np.strings.count(table["notes"], "no extinction").sum())
-    table.meta["notes"] = [
-        f"{assumed} of {len(table)} had no extinction, so a broad one was assumed; give av or --av"
-    ] * bool(assumed)
+    kinds = (
+        line.partition(": ")[0] for notes in table["notes"] for line in notes.split("; ") if line
+    )
+    for kind, count in Counter(kinds).most_common():
+        note(f"{count:,} of {len(table):,} rows: {kind}{ADVICE.get(kind, '')}")
     counted(table, tally(table, "is_golden"), "is_golden")
 
     def plots(rows: Table) -> Iterator[Decomposition | None]:

@@ -1,22 +1,20 @@
 """The tables and figures that `whitedwarf map` writes."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 from astropy.table import Table
 
-from secondlight.core.files import written_whole
-from secondlight.core.output import write_table
+from secondlight.core.job import Job
+from secondlight.gaia.xp import look_up
 from secondlight.reports import neurons as drawing
-from secondlight.reports.figures import save_figure
+from secondlight.reports.figures import write_figure
 from secondlight.reports.maps import draw_map
 from secondlight.som.labelling import POSITIVE, UNKNOWN
 from secondlight.whitedwarf.labels import Labels
 from secondlight.whitedwarf.neurons import Census, contamination
-
-TABLES = ("sources", "neurons", "nearby", "contamination")
-OPTIONAL_FIGURES = ("spectra", "colours", "colour_magnitude", "contamination")
 
 
 def write_map_folder(
@@ -39,23 +37,24 @@ def write_map_folder(
         figures["colour_magnitude"] = drawing.draw_colour_magnitude(census, flagged)
     if np.isfinite(distance).any():
         nearby = flagged & (distance <= drawing.NEARBY)
-        tables["nearby"] = sources[sources["status"] == "ok"][nearby]
-        tables["nearby"]["distance"] = distance[nearby]
+        rows = (sources["status"] == "ok") & np.isin(sources["source_id"], census.source_id[nearby])
+        tables["nearby"] = near = sources[rows]
+        near["distance"] = look_up(
+            np.asarray(near["source_id"]), census.source_id, distance, np.nan
+        )
     if census.stars is not None and np.isin(census.stars["source_id"], known.contaminants).any():
         rates = contamination(census.stars, known)
         if rates["n"].any():
             tables["contamination"] = rates
             figures["contamination"] = drawing.draw_contamination(rates)
 
-    if (folder / "map.npz").exists():  # what an earlier map left must not pass for this one's
-        for name in [*(f"{n}.csv" for n in TABLES), *(f"{n}.{kind}" for n in OPTIONAL_FIGURES)]:
-            (folder / name).unlink(missing_ok=True)
+    job = Job.current()
     for name, table in tables.items():
-        write_table(table, folder / f"{name}.csv")
-    census.xp_map.save(folder / "map.npz")
-    with written_whole(folder / "metrics.json") as scratch:
-        scratch.write_text(json.dumps(sources.meta, indent=2).replace("NaN", "null"))
+        job.write_table(table, folder / f"{name}.csv")
+    census.xp_map.save(job.staged(folder / "map.npz"), provenance=job.provenance)
+    metrics = json.dumps(job.stamped(sources).meta, indent=2)
+    job.staged(folder / "metrics.json").write_text(re.sub(r"(?m)NaN(?=,?$)", "null", metrics))
     for name, figure in figures.items():
-        save_figure(figure, folder / f"{name}.{kind}")
+        write_figure(figure, folder / f"{name}.{kind}")
     if kind != "png":  # the report embeds this one
-        save_figure(figures["map"], folder / "map.png")
+        write_figure(figures["map"], folder / "map.png")

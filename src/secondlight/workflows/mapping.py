@@ -9,13 +9,15 @@ import numpy as np
 from astropy.table import Table, vstack
 
 from secondlight.core.batch import Runner
+from secondlight.core.destination import ECHOED_TABLE, PAGE, TABLE, Folder
 from secondlight.core.errors import InputError, UsageError
-from secondlight.core.files import PathLike, refuse_overwriting
-from secondlight.core.metrics import average_precision, detection_rates, threshold_at_precision
-from secondlight.core.output import check_output, described, scatter, write_table
+from secondlight.core.files import PathLike
+from secondlight.core.job import Job, command
+from secondlight.core.metrics import detection_rates, threshold_at_precision
+from secondlight.core.options import listed
+from secondlight.core.output import described, scatter
 from secondlight.core.progress import track
 from secondlight.core.tables import TableLike
-from secondlight.gaia.files import Piece
 from secondlight.gaia.xp import LOWEST_SNR, REPEATED, Release, Xp, repeats
 from secondlight.reports.html import write_report
 from secondlight.som import tuning
@@ -26,21 +28,34 @@ from secondlight.whitedwarf.combined import combined_score, features_of
 from secondlight.whitedwarf.labels import Labels
 from secondlight.whitedwarf.map_search import XpMap
 from secondlight.whitedwarf.neurons import Census, read_stars
-from secondlight.whitedwarf.scanner import Scanner
+from secondlight.whitedwarf.scanner import Scanner, Source
 from secondlight.workflows.results import FigureFormat, counted, tally
-from secondlight.workflows.scan import LEGEND, XpInput, paths_of, scan, section, xp_sources
+from secondlight.workflows.scan import LEGEND, XpInput, inputs_of, scan, section, xp_sources
 
 Tables: TypeAlias = TableLike | Sequence[TableLike]
 
 PAPER_PRECISION = 0.88
+MAP_FOLDER = Folder(
+    [
+        *("sources.csv", "neurons.csv", "nearby.csv", "contamination.csv"),
+        *("map.npz", "metrics.json", "map.png", "map.{figure}", "confusion.{figure}"),
+        *(
+            "spectra.{figure}",
+            "colours.{figure}",
+            "colour_magnitude.{figure}",
+            "contamination.{figure}",
+        ),
+    ]
+)
 LABEL_WORDS = np.array(["single", "binary", ""])
 
 
 @dataclass(frozen=True)
 class LabelledSample:
-    """`table` has a row for every source; `data` and `labels` one for each of its usable `rows`."""
+    """`table` has a row for every source; `data` and `labels` one for each of its usable `rows`,
+    which are in order of their ids."""
 
-    sources: list[Piece | Table]
+    sources: list[Source]
     table: Table
     rows: np.ndarray
     data: np.ndarray
@@ -56,15 +71,14 @@ class LabelledSample:
         binaries: Tables,
         ids: TableLike | None,
         min_snr: float,
-        output: PathLike | None,
     ) -> "LabelledSample":
-        known = Labels.read(_listed(labels), _listed(binaries))
-        sources = xp_sources(xp, False, besides=(output, ids, *_listed(labels), *_listed(binaries)))
+        known = Labels.read(listed(labels), listed(binaries))
+        sources = xp_sources(xp, False)
         reader = Scanner(map_only=True, only=None if ids is None else read_ids(ids))
 
-        def read_one(source: Piece | Table) -> list[tuple[Table, np.ndarray, Release]]:
+        def read_one(source: Source) -> list[tuple[Table, np.ndarray, Release]]:
             batches = []
-            for item in reader.read(source):
+            for file, item in reader.read(source):
                 xp = item.cut_at(min_snr) if isinstance(item, Xp) else Xp.of_fault("ok")
                 status = np.where(
                     (xp.status == "ok") & ~xp.has_both_bands,
@@ -74,7 +88,7 @@ class LabelledSample:
                 table = Table(
                     {"source_id": xp.source_id, "status": status, "snr": xp.snr().astype("f4")}
                 )
-                table["file"] = np.full(len(xp), str(getattr(source, "path", "")), object)
+                table["file"] = np.full(len(xp), file, object)
                 batches.append((table, unit_length(xp.values[status == "ok"]), xp.release))
             return batches
 
@@ -91,10 +105,18 @@ class LabelledSample:
             )
         table = vstack([table for table, _, _ in batches])
         usable = np.asarray(table["status"] == "ok")
-        repeated = repeats(np.asarray(table["source_id"]), usable)
+        source_id, data = (
+            np.asarray(table["source_id"]),
+            np.vstack([d for _, d, _ in batches if len(d)]),
+        )
+        first_coefficient = np.zeros(len(table))
+        first_coefficient[usable] = data[:, 0]
+        repeated = repeats(source_id, usable, np.asarray(table["snr"]), first_coefficient)
         table["status"][repeated] = REPEATED
-        data = np.vstack([data for _, data, _ in batches if len(data)])[~repeated[usable]]
-        label, rows = known.of(np.asarray(table["source_id"])), np.flatnonzero(usable & ~repeated)
+        # Samples and folds are drawn by position, so the sources are put in order of their ids.
+        rows = np.flatnonzero(usable & ~repeated)
+        rows = rows[np.argsort(source_id[rows])]
+        data, label = data[np.cumsum(usable)[rows] - 1], known.of(source_id)
         table["label"] = LABEL_WORDS[label]
         if len(set(label[rows]) - {UNKNOWN}) < 2:
             raise InputError(
@@ -104,23 +126,22 @@ class LabelledSample:
         return cls(sources, table, rows, data, label[rows], releases.pop(), known)
 
 
-def _listed(tables: Tables) -> list[TableLike]:
-    return list(tables) if isinstance(tables, list | tuple) else [tables]
-
-
-def read_labels(labels: Tables, output: PathLike | None = None, *, binaries: Tables = ()) -> Table:
+@command("whitedwarf labels", output=ECHOED_TABLE)
+def read_labels(
+    labels: Tables,
+    output: PathLike | None = None,
+    *,
+    binaries: Tables = (),
+    overwrite: bool = False,
+) -> Table:
     """Turn catalogues of spectral types into `source_id` and `label`, by the paper's rules."""
-    check_output(output, *_listed(labels), *_listed(binaries))
-    known = Labels.read(_listed(labels), _listed(binaries))
-    table = Table(
-        {"source_id": known.source_id, "label": LABEL_WORDS[known.label]},
-        meta={"notes": known.notes},
-    )
-    if output is not None:
-        write_table(table, output)
+    known = Labels.read(listed(labels), listed(binaries))
+    table = Table({"source_id": known.source_id, "label": LABEL_WORDS[known.label]})
+    Job.current().write_table(table, output)
     return table
 
 
+@command("whitedwarf map", output=MAP_FOLDER, report=PAGE)
 def train_map(
     xp: XpInput,
     labels: Tables,
@@ -137,6 +158,7 @@ def train_map(
     seed: int = 0,
     report: PathLike | None = None,
     figure_format: FigureFormat = "png",
+    overwrite: bool = False,
 ) -> Table:
     """Train the paper's map, label its neurons, and give every source its neuron and verdict.
 
@@ -147,25 +169,9 @@ def train_map(
     if seeds < 1 or min_known < 1:
         raise UsageError("--seeds and --min-known must be at least 1")
     settings = settings or MapSettings()
-    sample = LabelledSample.read(
-        xp, labels, binaries, ids, min_snr, output and Path(output, "sources.csv")
-    )
-    if output is not None:
-        from secondlight.workflows.map_folder import TABLES, write_map_folder
-
-        refuse_overwriting(
-            [Path(output, f"{name}.csv") for name in TABLES],
-            [
-                *_listed(labels),
-                *_listed(binaries),
-                ids,
-                catalogue,
-                control,
-                *paths_of(sample.sources),
-            ],
-        )
+    sample = LabelledSample.read(xp, labels, binaries, ids, min_snr)
     stars = None if catalogue is None else read_stars(catalogue)
-    listed = None if control is None else read_ids(control)
+    control_ids = None if control is None else read_ids(control)
     rng = np.random.default_rng(seed)
     trained = (
         XpMap.train(sample.data, sample.labels, sample.release.name, settings, r, min_known)
@@ -198,12 +204,13 @@ def train_map(
         release=sample.release.name,
     )
     table.meta |= {
-        "notes": sample.known.notes,
         "metrics": metrics | {name: asdict(rate) for name, rate in rates.items()},
     }
     counted(table, tally(table))
     picture = None
     if output is not None:
+        from secondlight.workflows.map_folder import write_map_folder
+
         source_id = np.asarray(table["source_id"])[sample.rows]
         census = Census(
             xp_map,
@@ -213,10 +220,10 @@ def train_map(
             sample.data,
             sample.labels,
             stars,
-            listed,
+            control_ids,
         )
         write_map_folder(Path(output), table, census, held_out > 0.5, sample.known, figure_format)
-        picture = Path(output, "map.png")
+        picture = Job.current().staged(Path(output, "map.png"))
     if report is not None:
         write_report(
             [
@@ -229,6 +236,7 @@ def train_map(
     return table
 
 
+@command("whitedwarf tune", output=TABLE)
 def tune(
     xp: XpInput,
     labels: Tables,
@@ -238,27 +246,25 @@ def tune(
     min_snr: float = LOWEST_SNR,
     seed: int = 0,
     jobs: int | None = None,
+    overwrite: bool = False,
 ) -> Table:
     """Search the paper's 2,200 settings, and return them from the lowest cost up.
 
     `meta["metrics"]` has the winner's rates on the third of the labels that the search never saw.
     """
-    check_output(output, *_listed(labels))
-    sample = LabelledSample.read(xp, labels, binaries, None, min_snr, output)
-    check_output(output, *paths_of(sample.sources))
+    sample = LabelledSample.read(xp, labels, binaries, None, min_snr)
     table, rates = tuning.search(sample.data, sample.labels, seed, jobs=jobs)
     described(
         table,
         {},
         seed=seed,
-        notes=sample.known.notes,
         metrics={name: asdict(rate) for name, rate in rates.items()},
     )
-    if output is not None:
-        write_table(table, output)
+    Job.current().write_table(table, output)
     return table
 
 
+@command("whitedwarf combine", output=TABLE)
 def combine(
     xp: XpInput,
     labels: Tables,
@@ -269,18 +275,17 @@ def combine(
     ids: TableLike | None = None,
     precision: float = PAPER_PRECISION,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Table:
     """`scan`, with a `combined_score` learnt from the labels, the test, the map and the spectrum.
 
     The combined score decides `is_candidate` only if it ranks the labelled sources better than the
     test alone; `meta["decided_by"]` says which did. Its threshold reaches `precision` on them.
     """
-    check_output(output, catalogue, ids, *_listed(labels))
-    sample = LabelledSample.read(xp, labels, binaries, ids, LOWEST_SNR, output)
-    check_output(output, *paths_of(sample.sources))
-    table = scan(
-        xp if isinstance(xp, Table) else paths_of(sample.sources), catalogue=catalogue, ids=ids
-    )
+    from sklearn.metrics import average_precision_score
+
+    sample = LabelledSample.read(xp, labels, binaries, ids, LOWEST_SNR)
+    table = scan(inputs_of(sample.sources), catalogue=catalogue, ids=ids)
     rng, rows = np.random.default_rng(seed), sample.rows
     xp_map, placed = XpMap.train(
         sample.data, sample.labels, sample.release.name, MapSettings(), rng
@@ -296,7 +301,9 @@ def combine(
     known, accepted = sample.labels != UNKNOWN, np.asarray(table["status"][rows] == "ok")
     is_binary, score = sample.labels[known] == POSITIVE, np.where(accepted, score, -1)
     rivals = {"combined": score, "test": np.nan_to_num(table["binary_score"][rows], nan=-1e9)}
-    merit = {name: average_precision(is_binary, values[known]) for name, values in rivals.items()}
+    merit = {
+        name: average_precision_score(is_binary, values[known]) for name, values in rivals.items()
+    }
     decided_by = max(merit, key=merit.__getitem__)
     if decided_by == "combined":
         table["is_candidate"] = False
@@ -312,9 +319,7 @@ def combine(
         decided_by=decided_by,
         average_precision=merit,
         metrics=metrics,
-        notes=sample.known.notes,
         seed=seed,
     )
-    if output is not None:
-        write_table(table, output)
+    Job.current().write_table(table, output)
     return counted(table, tally(table))

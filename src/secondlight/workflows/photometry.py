@@ -1,39 +1,59 @@
 """`whitedwarf photometry`."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from astropy.table import Table, vstack
+from astropy.table import Table, join, vstack
 
 from secondlight.core.columns import Aliases, Columns
-from secondlight.core.errors import InputError, UsageError
+from secondlight.core.destination import TABLE
+from secondlight.core.errors import InputError, UsageError, naming
 from secondlight.core.files import PathLike
-from secondlight.core.output import check_output, described, write_table
+from secondlight.core.job import Job, command
+from secondlight.core.notes import note
+from secondlight.core.output import Legend, described
 from secondlight.core.progress import track
 from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia import cuts
 from secondlight.gaia.archive import Archive, with_retries
 from secondlight.gaia.calibration import corrected_coefficients, covariance_through, jpas_matrix
+from secondlight.gaia.columns import ID_ALIASES
 from secondlight.gaia.xp import Xp
 from secondlight.spectra.bands import AB
-from secondlight.spectra.distances import distances_in
-from secondlight.spectra.sky import degrees, moved
-from secondlight.whitedwarf import catalogue
+from secondlight.spectra.distances import distances_in, extinctions_in
+from secondlight.spectra.sky import GAIA_EPOCH, degrees, moved
+from secondlight.surveys.crossmatch import nearest_rows, position_aliases, search_radius
+from secondlight.surveys.known import SURVEYS
+from secondlight.surveys.names import survey_columns
+from secondlight.surveys.points import FLAGGED, MAG_TO_FRACTION, Points
+from secondlight.surveys.record import Catalogue, Survey
+from secondlight.surveys.wide import wide_points
 from secondlight.whitedwarf.scanner import Scanner
-from secondlight.whitedwarf.surveys import GAIA_EPOCH, SURVEYS, Survey
 from secondlight.workflows.scan import XpInput, xp_sources
 
-ALIASES: Aliases = cuts.ALIASES | catalogue.ALIASES | {"period": [], "is_candidate": []}
-GAIA_BANDS = {"g": "GAIA/GAIA3.G", "bp": "GAIA/GAIA3.Gbp", "rp": "GAIA/GAIA3.Grp"}
+ALIASES: Aliases = ID_ALIASES | {"period": [], "is_candidate": []}
+CATALOGUES = {name: survey.catalogue for name, survey in SURVEYS.items() if survey.catalogue}
 GAIA_ZERO_POINT_ERROR = 0.003
 CONES_AT_ONCE = 200
-TO_MAG = 2.5 / np.log(10)
 
-# Rows of the candidate list, a band, and their magnitudes, errors and upper-limit flags.
-Points = tuple[np.ndarray, str, np.ndarray, np.ndarray, np.ndarray]
+LEGEND: Legend = {
+    "name": ("", "Gaia's source id"),
+    "band": ("", "SVO's id"),
+    "mag": ("mag", "In the band's own system, AB or Vega"),
+    "mag_error": ("mag", ""),
+    "is_limit": ("", "Whether the star is fainter than this"),
+    "distance": ("pc", ""),
+    "distance_error": ("pc", ""),
+    "av": ("mag", ""),
+    "period": ("d", ""),
+    "is_corrected": ("", "The survey's corrections are in mag, so that fit does not repeat them"),
+}
 
 
+@command("whitedwarf photometry", output=TABLE)
 def photometry(
     candidates: TableLike,
     output: PathLike | None = None,
@@ -42,6 +62,7 @@ def photometry(
     vizier: bool = False,
     xp: XpInput | None = None,
     vizier_url: str | None = None,
+    overwrite: bool = False,
 ) -> Table:
     """Gather each candidate's photometry, a row for each point, as `fit` reads it.
 
@@ -49,83 +70,78 @@ def photometry(
     other surveys are asked for over the network. `xp` adds synthetic J-PAS bands.
     """
     local = {name.lower(): table for name, table in (surveys or {}).items()}
-    if unknown := local.keys() - SURVEYS.keys():
-        raise UsageError(f"unknown survey {min(unknown)}; choose from {', '.join(SURVEYS)}")
-    check_output(output, candidates, *local.values())
-    stars = read_table(
-        candidates, ALIASES, "source_id", *(("ra", "dec") if local or vizier else ())
-    )
+    if unknown := local.keys() - CATALOGUES.keys():
+        raise UsageError(f"unknown survey {min(unknown)}; choose from {', '.join(CATALOGUES)}")
+    needed = ("ra", "dec") if local or vizier else ()
+    stars = cuts.read_gaia(candidates, ALIASES, "source_id", *needed)
     if "is_candidate" in stars:
         stars.table = stars.table[stars.flags("is_candidate")]
     ids, positions = stars.identifiers("source_id"), degrees(stars.text("ra"), stars.text("dec"))
     motions = np.column_stack([stars.numbers("pmra"), stars.numbers("pmdec")])
-    notes = (
-        []
-        if "pmra" in stars or not (local or vizier)
-        else ["no proper motions given, so positions were not moved"]
-    )
+    if needed and "pmra" not in stars:
+        note("no proper motions given, so positions were not moved")
 
-    points = [*_gaia(stars), *([] if xp is None else _jpas(xp, ids))]
-    for name, survey in SURVEYS.items():
+    parts = [*_gaia(stars), *([] if xp is None else _jpas(xp, ids))]
+    for name, catalogue in CATALOGUES.items():
         source = local.get(name)
-        if source is None and vizier and len(ids):
-            source = _from_vizier(Archive(vizier=vizier_url), name, survey, positions, motions)
+        if source is None and vizier and catalogue.vizier and len(ids):
+            source = _from_vizier(Archive(vizier=vizier_url), name, catalogue, positions, motions)
         if source is not None and not (isinstance(source, Table) and not len(source)):
-            table = read_table(source, survey.aliases, "ra", "dec", next(iter(survey.bands)))
-            notes += [
-                f"{name} has no column {flag}, so that flag was not applied"
-                for flag in survey.flag_columns
-                if flag not in table
-            ]
-            points += survey.points(table, survey.match(table, positions, motions))
-    if not sum(len(rows) for rows, *_ in points):
+            parts.append(_matched(SURVEYS[name], catalogue, source, positions, motions))
+    points = Points.join(parts)
+    for why, count in Counter(points.left_out[points.left_out != ""]).items():
+        note(f"{count:,} points left out: {why}")
+    points = points[points.left_out == ""]
+    if not len(points):
         raise InputError("found no photometry: give Gaia magnitudes, --survey, --vizier or --xp")
 
-    names = ["row", "band", "mag", "mag_error", "is_limit"]
-    result = vstack(
+    points = points[np.argsort(points.row, kind="stable")]
+    known = (*distances_in(stars), extinctions_in(stars), stars.quantities("period", "d"))
+    result = Table(
         [
-            Table([rows, np.full(len(rows), band), *rest], names=names)
-            for rows, band, *rest in points
-        ]
+            *(ids[points.row], points.band.astype(str), points.mag, points.error, points.is_limit),
+            *(values[points.row] for values in known),
+            np.ones(len(points), bool),
+        ],
+        names=list(LEGEND),
     )
-    result.sort("row", kind="stable")
-    rows = result["row"]
-    result.add_column(ids[rows], 0, "name")
-    known = (*distances_in(stars), stars.quantities("av", "mag"), stars.quantities("period", "d"))
-    result.add_columns(
-        [values[rows] for values in known], names=["distance", "distance_error", "av", "period"]
-    )
-    if without := len(ids) - len(np.unique(rows)):
-        notes.append(f"{without} of the candidates have no photometry at all")
-    del result["row"]
-    legend = {
-        "mag": ("mag", ""),
-        "mag_error": ("mag", ""),
-        "distance": ("pc", ""),
-        "distance_error": ("pc", ""),
-        "av": ("mag", ""),
-        "period": ("d", ""),
-    }
-    described(result, legend, notes=notes)
-    if output is not None:
-        write_table(result, output)
+    if without := len(ids) - len(np.unique(points.row)):
+        note(f"{without} of the candidates have no photometry at all")
+    Job.current().write_table(described(result, LEGEND), output)
     return result
 
 
+def _matched(
+    survey: Survey,
+    catalogue: Catalogue,
+    source: TableLike,
+    positions: np.ndarray,
+    motions: np.ndarray,
+) -> Points:
+    """The survey's points for each star, from the nearest row that has a good one."""
+    aliases = {**position_aliases(catalogue), **survey.flag_columns}
+    table = read_table(source, aliases, "own_ra", "own_dec")
+    with naming(table.origin):
+        if not (bands := survey_columns(table.table.colnames, survey)):
+            raise InputError(f"has no column of {survey.name} magnitudes")
+        points = wide_points(table, bands).as_measured()
+    if absent := [flag for flag in survey.flag_columns if flag not in table]:
+        note(f"{survey.name} has no column {', '.join(absent)}, so those flags were not applied")
+    usable = np.isin(np.arange(len(table.table)), points.row[points.left_out != FLAGGED])
+    nearest = nearest_rows(catalogue, table, usable, positions, motions)
+    pairs = Table({"row": points.row, "point": np.arange(len(points))})
+    if not len(points) or not (nearest >= 0).any():
+        return points[:0]
+    pairs = join(pairs, Table({"row": nearest, "star": np.arange(len(nearest))}))
+    pairs.sort("point")
+    return replace(points[np.asarray(pairs["point"])], row=np.asarray(pairs["star"]))
+
+
 def _gaia(stars: Columns) -> Iterator[Points]:
-    for short, band in GAIA_BANDS.items():
-        mag, snr = (
-            stars.numbers(f"phot_{short}_mean_mag"),
-            stars.numbers(f"phot_{short}_mean_flux_over_error"),
-        )
-        rows = np.flatnonzero(np.isfinite(mag))
-        yield (
-            rows,
-            band,
-            mag[rows],
-            np.hypot(TO_MAG / snr[rows], GAIA_ZERO_POINT_ERROR),
-            np.zeros(len(rows), bool),
-        )
+    for short, band in zip(("g", "bp", "rp"), SURVEYS["gaia"].bands, strict=True):
+        snr = stars.numbers(f"phot_{short}_mean_flux_over_error")
+        error = np.hypot(1 / (MAG_TO_FRACTION * snr), GAIA_ZERO_POINT_ERROR)
+        yield Points.of(band.id, stars.numbers(f"phot_{short}_mean_mag"), error)
 
 
 def _jpas(xp: XpInput, ids: np.ndarray) -> Iterator[Points]:
@@ -133,27 +149,22 @@ def _jpas(xp: XpInput, ids: np.ndarray) -> Iterator[Points]:
         {source_id: row for row, source_id in enumerate(ids.tolist())},
         Scanner(only=np.unique(ids)),
     )
-    batches = (
-        item for source in xp_sources(xp) for item in reader.read(source) if isinstance(item, Xp)
-    )
-    for batch in (item[item.has_both_bands] for item in batches if item.has_both_bands.any()):
+    batches = (item for source in xp_sources(xp) for _, item in reader.read(source))
+    usable = (xp[xp.has_both_bands & (xp.status == "ok")] for xp in batches if isinstance(xp, Xp))
+    for batch in filter(len, usable):
         bands, matrix = jpas_matrix(batch.release)
         flux = corrected_coefficients(batch) @ matrix
         error = np.sqrt(np.diagonal(covariance_through(batch, matrix), 0, 1, 2))
         rows = np.array([row_of[source_id] for source_id in batch.source_id.tolist()])
+        flux = np.where(flux > 0, flux, np.nan)
         for n, band in enumerate(bands.tolist()):
-            seen = flux[:, n] > 0
-            yield (
-                rows[seen],
-                band,
-                -2.5 * np.log10(flux[seen, n] / AB),
-                TO_MAG * error[seen, n] / flux[seen, n],
-                np.zeros(seen.sum(), bool),
-            )
+            mag, fraction = -2.5 * np.log10(flux[:, n] / AB), error[:, n] / flux[:, n]
+            points = Points.of(band, mag, fraction / MAG_TO_FRACTION)
+            yield replace(points, row=rows[points.row])
 
 
 def _from_vizier(
-    archive: Archive, name: str, survey: Survey, positions: np.ndarray, motions: np.ndarray
+    archive: Archive, name: str, catalogue: Catalogue, positions: np.ndarray, motions: np.ndarray
 ) -> Table:
     placed = np.flatnonzero(np.isfinite(positions).all(axis=1))
     # Slow stars go together, so that a few fast ones do not widen every cone.
@@ -161,14 +172,14 @@ def _from_vizier(
     replies = []
     for start in track(range(0, len(placed), CONES_AT_ONCE), f"Asking VizieR for {name}"):
         rows = placed[start : start + CONES_AT_ONCE]
-        centres = moved(positions[rows], motions[rows], survey.epoch - GAIA_EPOCH)
+        centres = moved(positions[rows], motions[rows], catalogue.epoch - GAIA_EPOCH)
         replies.append(
             with_retries(
                 partial(
                     archive.cone_search,
-                    survey.catalogue,
+                    catalogue.vizier,
                     centres,
-                    survey.search_radius(motions[rows]),
+                    search_radius(catalogue, motions[rows]),
                 )
             )
         )

@@ -8,10 +8,12 @@ import numpy as np
 from astropy.table import Table
 
 from secondlight.core.columns import Columns
+from secondlight.core.destination import TABLE, Folder
 from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import PathLike
+from secondlight.core.job import Job, command
 from secondlight.core.metrics import Rate
-from secondlight.core.output import check_output, described, write_table
+from secondlight.core.output import described
 from secondlight.core.tables import TableLike, read_table
 from secondlight.spectra.spectral_types import type_names, type_numbers
 from secondlight.ultracool import fraction
@@ -27,6 +29,7 @@ from secondlight.workflows.results import FigureFormat
 SAMPLE = {"spectral_type": ["spt", "type"], "snr": ["s/n"], "status": [], "is_candidate": []}
 
 
+@command("ultracool population", output=Folder(["shares.csv", "types.csv", "types.{figure}"]))
 def population(
     output: PathLike | None = None,
     *,
@@ -34,6 +37,7 @@ def population(
     later_than_t9: Literal["as-t9", "drop"] = "as-t9",
     figure_format: FigureFormat = "png",
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Table:
     """Simulate field binaries, and return each group's share as the assumptions vary.
 
@@ -54,7 +58,7 @@ def population(
     described(shares, {}, **asdict(base), later_than_t9=later_than_t9, seed=seed, simulated=True)
     if output is not None:
         from secondlight.reports.evaluation import draw_population
-        from secondlight.reports.figures import save_figure
+        from secondlight.reports.figures import write_figure
 
         binaries = simulated["as given"]
         if later_than_t9 == "as-t9":
@@ -63,18 +67,19 @@ def population(
             )
         counts = binaries.type_counts()
         cells = [type_names(NODES[index]) for index in np.nonzero(counts)]
-        write_table(shares, Path(output, "shares.csv"))
+        Job.current().write_table(shares, Path(output, "shares.csv"))
         types = Table(
             [*cells, counts[counts > 0].astype(int)],
             names=["primary_type", "secondary_type", "count"],
         )
-        write_table(types, Path(output, "types.csv"))
-        save_figure(
+        Job.current().write_table(types, Path(output, "types.csv"))
+        write_figure(
             draw_population(counts, int(counts.sum())), Path(output, f"types.{figure_format}")
         )
     return shares
 
 
+@command("ultracool population", output=TABLE)
 def binary_fraction(
     sample: TableLike,
     output: PathLike | None = None,
@@ -86,17 +91,13 @@ def binary_fraction(
     evaluation: PathLike | None = None,
     assumptions: Population | None = None,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Table:
     """Turn a sample's candidates into a binary fraction with a 95% interval, or an upper limit.
 
     `sample` has each object's `spectral_type` and `snr`, as `classify` writes them. The method's
     recall and false alarms come from the folder that `evaluate` wrote, or are measured now.
     """
-    if limited_by not in ("volume", "magnitude"):
-        raise UsageError(
-            "say whether the sample is limited by volume or by magnitude (--limited-by)"
-        )
-    check_output(output, sample)
     table = read_table(
         sample, SAMPLE, "spectral_type", "snr", *["is_candidate"] * (candidates is None)
     )
@@ -126,9 +127,10 @@ def binary_fraction(
         )
         trials, _ = experiment.run(rng)
     else:
-        trials = read_table(
-            Path(evaluation, "trials.parquet"), {}, "kind", "is_candidate"
-        ).table.filled(np.nan)
+        Job.current().reads(saved := Path(evaluation, "trials.parquet"))
+        trials = read_table(saved, {}, "kind", "is_candidate").table
+        for name in (name for name in trials.colnames if trials[name].dtype.kind == "f"):
+            trials[name] = np.ma.filled(trials[name], np.nan)
         if "false_alarm" in trials.colnames:
             trials["is_candidate"] = trials["false_alarm"] <= false_positive_rate
     if "binary_score" in table and _signs(table) != _signs(Columns(trials, {})):
@@ -141,8 +143,7 @@ def binary_fraction(
         types, snr, candidates, limited_by, binaries, Scorer(trials, rng)
     )
     described(result, {}, method=evaluation or method, seed=seed)
-    if output is not None:
-        write_table(result, output)
+    Job.current().write_table(result, output)
     return result
 
 

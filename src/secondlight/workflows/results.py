@@ -13,7 +13,7 @@ from astropy.table import Table, vstack
 
 from secondlight.core.batch import Runner
 from secondlight.core.files import PathLike
-from secondlight.core.output import write_table
+from secondlight.core.job import Job
 from secondlight.core.progress import track
 from secondlight.reports.html import MOST_ROWS, Section, ranked, write_report
 
@@ -73,7 +73,7 @@ def collect(parts: Iterable[Table], output: PathLike | None) -> Table:
                 trim()
             yield part
 
-    write_table(passing(), output)
+    Job.current().write_table(passing(), output)
     trim()
     return counted(best[0], counts)
 
@@ -107,13 +107,19 @@ class Pictures:
                 plot for plot in track(section.plots(rows), "Fitting figures", len(rows)) if plot
             ]
             batches = [list(enumerate(plots, 1))[n : n + 8] for n in range(0, len(plots), 8)]
-            save: Callable = partial(_save_figures, Path(self.figures), self.figure_format)
+            job = Job.current()
+            folder = job.staged(Path(self.figures, "figure")).parent
+            save: Callable = partial(_save_figures, folder, self.figure_format, job.provenance)
             list(Runner().map(save, batches, "Drawing"))
 
 
-def _save_figures(folder: Path, extension: str, plots: list[tuple[int, "Decomposition"]]) -> None:
+def _save_figures(
+    folder: Path, extension: str, provenance: dict, plots: list[tuple[int, "Decomposition"]]
+) -> None:
     from secondlight.reports.figures import draw_decomposition, save_figure
 
     for number, plot in plots:
         name = re.sub(r"[^\w+.-]", "_", plot.title.partition(": ")[0])[:100]
-        save_figure(draw_decomposition(plot), folder / f"{number:04}_{name}.{extension}")
+        save_figure(
+            draw_decomposition(plot), folder / f"{number:04}_{name}.{extension}", provenance
+        )

@@ -1,21 +1,23 @@
 """`whitedwarf run` and `demo`: the searches from end to end."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from astropy.table import Table, join
 
+from secondlight.core.destination import PAGE, Folder
 from secondlight.core.errors import UsageError
-from secondlight.core.files import BUNDLED, PathLike, refuse_overwriting
-from secondlight.core.output import write_table
+from secondlight.core.files import BUNDLED, PathLike
+from secondlight.core.job import Job, command
+from secondlight.core.options import listed, paths_in
 from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia import cuts
 from secondlight.reports.html import Section, write_report
 from secondlight.sed.masses import Core
-from secondlight.sed.photometry_files import rows_named
+from secondlight.sed.readers import rows_named
 from secondlight.sed.samples import Parameters, quartiles, read_parameters
 from secondlight.spectra.units import Units
 from secondlight.whitedwarf import catalogue as catalogues
@@ -28,12 +30,20 @@ from secondlight.workflows.photometry import photometry as gather_photometry
 from secondlight.workflows.results import FigureFormat, Pictures
 from secondlight.workflows.selection import select
 from secondlight.workflows.simulate import simulate
-from secondlight.workflows.spectrum_files import list_items
+from secondlight.workflows.spectrum_files import list_given
 
-OUTPUTS = ("selected", "sources", "candidates", "photometry", "fits", "golden", "quartiles")
+TABLES = [
+    f"{name}.csv" for name in ("selected", "sources", "candidates", "photometry", "fits", "golden")
+]
+RUN_FOLDER = Folder(
+    [*TABLES, "quartiles.csv", "distributions.{figure}", "cooling_tracks.{figure}"],
+    numbered="seds/[0-9][0-9][0-9][0-9]*_*.*",
+)
+DEMO_FOLDER = Folder(["report.html", *(f"whitedwarf/{name}" for name in TABLES)])
 DEMO_SOURCES = 2000
 
 
+@command("whitedwarf run", output=RUN_FOLDER, report=PAGE)
 def run(
     catalogue: TableLike,
     output: PathLike,
@@ -45,12 +55,13 @@ def run(
     online: bool = False,
     colour_cut: bool = True,
     core: Core = "carbon-oxygen",
-    compare: Sequence[TableLike] = (),
+    compare: Tables = (),
     report: PathLike | None = None,
     figure_format: FigureFormat = "png",
     gaia_url: str | None = None,
     vizier_url: str | None = None,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Table:
     """From a catalogue or a list of ids to a golden sample, with each stage's table in `output`.
 
@@ -61,31 +72,31 @@ def run(
     if xp is None and not online:
         raise UsageError("give the spectra with --xp, or allow downloads with --online")
     folder = Path(output)
-    refuse_overwriting(
-        [report, *(folder / f"{name}.csv" for name in OUTPUTS)],
-        [
-            catalogue,
-            photometry,
-            *compare,
-            *(labels if isinstance(labels, list | tuple) else [labels]),
-        ],
-    )
     others = {
-        f"sample {n}" if isinstance(table, Table) else Path(table).name: read_parameters(table)
-        for n, table in enumerate(compare, 1)
+        f"sample {n}" if isinstance(table, Table) else _title(table, compare): read_parameters(
+            table
+        )
+        for n, table in enumerate(listed(compare), 1)
     }
     stars = read_table(catalogue, catalogues.ALIASES | cuts.ALIASES).table
     if len(stars.colnames) == 1:
         stars = Table({"source_id": catalogues.read_ids(stars)})
-    selected = select(stars, colour_cut=colour_cut, skip_missing=True)
+    selected, known = select(stars, colour_cut=colour_cut, skip_missing=True), stars
     if xp is None:
-        fetched = fetch(selected, folder / "archive", gaia_url=gaia_url, vizier_url=vizier_url)
+        known = fetch(
+            selected,
+            folder / "archive",
+            gaia_url=gaia_url,
+            vizier_url=vizier_url,
+            overwrite=overwrite,
+        )
         xp, selected = (
             folder / "archive" / "xp",
-            select(fetched, colour_cut=colour_cut, skip_missing=True),
+            select(known, colour_cut=colour_cut, skip_missing=True),
         )
+    xp = scan.inputs_of(scan.xp_sources(xp))
     sections = search_sections(
-        selected, folder, xp, labels, photometry, surveys, online, core, vizier_url, seed
+        selected, known, folder, xp, labels, photometry, surveys, online, core, vizier_url, seed
     )
     _describe_fits(sections[1:], others, folder, core, figure_format)
     if report is not None:
@@ -95,10 +106,13 @@ def run(
         f"Selected {len(selected):,} of {len(stars):,}.",
         *(f"{s.title}: {s.summary}" for s in sections),
     ]
-    result.meta["notes"] = selected.meta["notes"] + [
-        note for s in sections for note in s.table.meta.get("notes", [])
-    ]
     return result
+
+
+def _title(path: PathLike, compare: Tables) -> str:
+    """A sample goes by its file's name, unless another has that name too."""
+    names = [Path(one).name for one in paths_in(compare)]
+    return Path(path).name if names.count(Path(path).name) == 1 else str(path)
 
 
 def _describe_fits(
@@ -109,23 +123,22 @@ def _describe_fits(
     kind: FigureFormat,
 ) -> None:
     """Each object's SED, and the golden sample's quartiles, distributions and cooling tracks."""
-    from secondlight.reports.figures import save_figure
+    from secondlight.reports.figures import write_figure
     from secondlight.reports.samples import draw_cooling_tracks, draw_distributions
 
     distributions, tracks = (folder / f"{n}.{kind}" for n in ("distributions", "cooling_tracks"))
-    for earlier in (distributions, tracks, *folder.glob(f"seds/[0-9][0-9][0-9][0-9]*_*.{kind}")):
-        earlier.unlink(missing_ok=True)
     for section in fitted:
         Pictures(None, folder / "seds", kind).write(section)
         if len(golden := section.table[section.table["is_golden"]]):
             samples = {"golden": read_parameters(golden)} | others
-            write_table(quartiles(samples), folder / "quartiles.csv")
-            save_figure(draw_distributions(samples), distributions)
-            save_figure(draw_cooling_tracks(golden, core), tracks)
+            Job.current().write_table(quartiles(samples), folder / "quartiles.csv")
+            write_figure(draw_distributions(samples), distributions)
+            write_figure(draw_cooling_tracks(golden, core), tracks)
 
 
 def search_sections(
     selected: Table,
+    catalogue: Table,
     folder: Path,
     xp: scan.XpInput,
     labels: Tables,
@@ -136,23 +149,25 @@ def search_sections(
     vizier_url: str | None = None,
     seed: int = 0,
 ) -> list[Section]:
+    """Distances come from the whole `catalogue`, where no cut has hidden a conflict."""
     stars = read_table(selected, catalogues.ALIASES, "source_id")
-    known = selected if any(name in stars for name in ("parallax", "distance", "av")) else None
+    known = catalogue if any(name in stars for name in ("parallax", "distance", "av")) else None
     if isinstance(labels, Table) or labels:
         sources = combine(xp, labels, catalogue=known, ids=selected, seed=seed)
     else:
         sources = scan.scan(xp, catalogue=known, ids=selected)
-    details = selected[np.unique(stars.identifiers("source_id"), return_index=True)[1]]
+    blanks = sum(np.ma.getmaskarray(c) | (c != c) for c in selected.itercols() if c.ndim == 1)
+    fullest = np.argsort(blanks, kind="stable")
+    details = selected[
+        fullest[np.unique(stars.identifiers("source_id")[fullest], return_index=True)[1]]
+    ]
     details.rename_column(stars.name("source_id"), "source_id")
     details.remove_columns(set(details.colnames) & set(sources.colnames) - {"source_id"})
     candidates = sources[sources["is_candidate"]]
     if len(candidates):
         candidates = join(candidates, details, keys="source_id", metadata_conflicts="silent")
-    # Results of an earlier run must not outlive the tables that they came from.
-    for name in OUTPUTS:
-        (folder / f"{name}.csv").unlink(missing_ok=True)
     for name, table in (("selected", selected), ("sources", sources), ("candidates", candidates)):
-        write_table(table, folder / f"{name}.csv")
+        Job.current().write_table(table, folder / f"{name}.csv")
     scanner = Scanner(catalogue=None if known is None else catalogues.Catalogue.read(known))
     sections = [scan.section(sources, scan.xp_sources(xp), scanner)]
     if not len(candidates):
@@ -165,40 +180,48 @@ def search_sections(
         )
     else:
         points = rows_named(photometry, ids)
-    write_table(points, folder / "photometry.csv")
+    Job.current().write_table(points, folder / "photometry.csv")
     fits = fit_section([points], core=core, seed=seed, expected=list(map(str, ids)))
-    fits.table.meta["notes"] += points.meta.get("notes", [])
-    write_table(fits.table, folder / "fits.csv")
-    write_table(fits.table[fits.table["is_golden"]], folder / "golden.csv")
+    Job.current().write_table(fits.table, folder / "fits.csv")
+    Job.current().write_table(fits.table[fits.table["is_golden"]], folder / "golden.csv")
     return [*sections, fits]
 
 
-def demo(output: PathLike = "secondlight-demo") -> Table:
+@command("demo", output=Folder())
+def _copy_spectra(output: Path, overwrite: bool) -> list[Path]:
+    bundled = sorted((BUNDLED / "demo").iterdir())
+    for path in bundled:
+        shutil.copyfile(path, Job.current().staged(output / path.name))
+    return [output / path.name for path in bundled]
+
+
+@command("demo", output=DEMO_FOLDER)
+def demo(
+    output: PathLike = "secondlight-demo",
+    *,
+    overwrite: bool = False,
+) -> Table:
     """Both searches and a fit, on bundled and simulated data, with `output`/report.html.
 
     Returns a line for each stage.
     """
     folder, mock = Path(output), Path(output, "simulated")
-    real = shutil.copytree(
-        BUNDLED / "demo", folder / "spectra", dirs_exist_ok=True, copy_function=shutil.copyfile
+    files = _copy_spectra(folder / "spectra", overwrite=overwrite)
+    spectra = classify.classify(files, folder / "ultracool.csv", overwrite=overwrite)
+    simulate(mock, sources=DEMO_SOURCES, pair_rate=0.04, labelled=0.5, overwrite=overwrite)
+    mapped = train_map(
+        mock / "xp.parquet", mock / "labels.csv", folder / "map", overwrite=overwrite
     )
-    files = [real / path.name for path in sorted((BUNDLED / "demo").iterdir())]
-    spectra = classify.classify(files, folder / "ultracool.csv")
-    simulate(mock, sources=DEMO_SOURCES, pair_rate=0.04, labelled=0.5)
-    mapped = train_map(mock / "xp.parquet", mock / "labels.csv", folder / "map")
+    selected = select(mock / "catalogue.csv")
     found = search_sections(
-        select(mock / "catalogue.csv"),
-        folder / "whitedwarf",
-        mock / "xp.parquet",
-        (),
-        mock / "photometry.csv",
+        selected, selected, folder / "whitedwarf", mock / "xp.parquet", (), mock / "photometry.csv"
     )
     on_map = scan.section(
         mapped, scan.xp_sources(mock / "xp.parquet"), Scanner(), "White dwarf map"
     )
     sections = [
         replace(
-            classify.section(spectra, list_items(files), Units()),
+            classify.section(spectra, list_given(files), Units()),
             title="Ultracool binaries (real spectra)",
         )
     ]

@@ -7,20 +7,24 @@ from pathlib import Path
 import numpy as np
 from astropy.table import Table
 
+from secondlight.core.destination import ECHOED_TABLE
 from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import PathLike
-from secondlight.core.output import check_output, described, write_table
+from secondlight.core.job import Job, command
+from secondlight.core.notes import note
+from secondlight.core.options import listed
+from secondlight.core.output import described
 from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia import cuts
 from secondlight.gaia.columns import ID_ALIASES
 from secondlight.gaia.xp import NO_ID
-from secondlight.spectra.sky import degrees, moved, nearest_within
-from secondlight.whitedwarf.surveys import GAIA_EPOCH, POSITION_ALIASES
+from secondlight.spectra.sky import GAIA_EPOCH, POSITION_ALIASES, degrees, moved, nearest_within
 
 COLOUR_NOTE = "the colour cut loses about 90% of all white dwarf pairs; --no-colour-cut keeps them"
 SKY = ID_ALIASES | POSITION_ALIASES | {"pmra": [], "pmdec": ["pmDE"]}
 
 
+@command("whitedwarf select", output=ECHOED_TABLE)
 def select(
     catalogue: TableLike,
     output: PathLike | None = None,
@@ -28,13 +32,13 @@ def select(
     colour_cut: bool = True,
     astrometric_cuts: bool = False,
     skip_missing: bool = False,
+    overwrite: bool = False,
 ) -> Table:
     """Apply the paper's cuts. `meta["removed"]` counts what each one took, in order.
 
     A cut whose column is missing is an error, unless `skip_missing`.
     """
-    check_output(output, catalogue)
-    table = read_table(catalogue, cuts.ALIASES)
+    table = cuts.read_gaia(catalogue, {})
     if "source_id" in table:
         table.table = table.table.copy(copy_data=False)
         table.table[table.name("source_id")] = table.identifiers("source_id")
@@ -50,40 +54,36 @@ def select(
         passes = cut.apply(table)
         removed[cut.name] = int(np.sum(kept & ~passes))
         kept &= passes
-    notes = [
-        f"skipped the {name} cut: no column {', '.join(names)}" for name, names in lacking.items()
-    ]
-    selected = described(
-        table.table[kept],
-        {},
-        read=len(kept),
-        removed=removed,
-        notes=notes + [COLOUR_NOTE] * ("colour" in removed),
-    )
-    if output is not None:
-        write_table(selected, output)
+    for name, absent in lacking.items():
+        note(f"skipped the {name} cut: no column {', '.join(absent)}")
+    note(*[COLOUR_NOTE] * ("colour" in removed))
+    selected = described(table.table[kept], {}, read=len(kept), removed=removed)
+    Job.current().write_table(selected, output)
     return selected
 
 
+@command("whitedwarf select")
 def selection_query(*, colour_cut: bool = True, astrometric_cuts: bool = False) -> str:
     """The same cuts as ADQL for the Gaia archive."""
     return cuts.as_adql(cuts.chosen_cuts(colour_cut, astrometric_cuts))
 
 
+@command("whitedwarf crossmatch", output=ECHOED_TABLE)
 def crossmatch(
     candidates: TableLike,
-    catalogues: Sequence[TableLike],
+    catalogues: TableLike | Sequence[TableLike],
     output: PathLike | None = None,
     *,
     radius: float = 2.0,
     epoch: float = 2000.0,
+    overwrite: bool = False,
 ) -> Table:
     """Add a column `in_NAME` for each published catalogue, and `is_new` for sources in none.
 
     Rows match by Gaia id where both tables have one, and otherwise within `radius` arcsec, both at
     Gaia's epoch and after moving the candidates to `epoch`.
     """
-    check_output(output, candidates, *catalogues)
+    catalogues = listed(catalogues)
     if not catalogues or radius <= 0:
         raise UsageError("give at least one catalogue, and a positive radius")
     ours = read_table(candidates, SKY)
@@ -104,10 +104,10 @@ def crossmatch(
             )
         found, unnamed = np.zeros(len(result), bool), np.ones(len(theirs.table), bool)
         if by_id:
-            listed = theirs.identifiers("source_id")
+            their_ids = theirs.identifiers("source_id")
             found, unnamed = (
-                np.isin(ours.identifiers("source_id"), listed[listed != NO_ID]),
-                listed == NO_ID,
+                np.isin(ours.identifiers("source_id"), their_ids[their_ids != NO_ID]),
+                their_ids == NO_ID,
             )
         if by_position and unnamed.any():
             here, there = (degrees(table.text("ra"), table.text("dec")) for table in (ours, theirs))
@@ -122,6 +122,5 @@ def crossmatch(
         result[f"{name}_{number}" if name in result.colnames else name] = found
         is_new &= ~found
     result["is_new"] = is_new
-    if output is not None:
-        write_table(result, output)
+    Job.current().write_table(result, output)
     return result

@@ -1,19 +1,20 @@
 """`whitedwarf simulate` and `whitedwarf completeness`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from astropy.table import Table, vstack
 
+from secondlight.core.destination import FIGURE, TABLE, Folder
 from secondlight.core.errors import UsageError
-from secondlight.core.files import PathLike, written_whole
+from secondlight.core.files import PathLike
+from secondlight.core.job import Job, command
 from secondlight.core.metrics import Rate
-from secondlight.core.output import check_output, described, write_table
+from secondlight.core.output import described
 from secondlight.core.progress import track
 from secondlight.gaia.columns import xp_to_arrow
 from secondlight.sed.grid_files import load_grid
@@ -21,8 +22,10 @@ from secondlight.sed.grids import Grid
 from secondlight.whitedwarf import mock
 from secondlight.whitedwarf.catalogue import Catalogue
 from secondlight.whitedwarf.scanner import Scanner
+from secondlight.workflows.convert import write_xp
 
 CHUNK = 4000
+SURVEY = Folder(["xp.parquet", "truth.csv", "catalogue.csv", "photometry.csv", "labels.csv"])
 
 
 def _universe(
@@ -36,6 +39,7 @@ def _universe(
     return mock.Universe(load_grid(wd_grid, "da"), helium, load_grid(companion_grid, "btsettl"))
 
 
+@command("whitedwarf simulate", output=SURVEY)
 def simulate(
     output: PathLike,
     *,
@@ -47,6 +51,7 @@ def simulate(
     helium_grid: PathLike | None = None,
     companion_grid: PathLike | None = None,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Table:
     """Write a simulated survey into the folder `output`, and return its truth.
 
@@ -61,8 +66,8 @@ def simulate(
         Path(output),
     )
     tables = []
-    with written_whole(folder / "xp.parquet") as scratch:
-        writer = None
+
+    def spectra() -> Iterator[pa.Table]:
         for start in track(range(0, sources, CHUNK), "Simulating"):
             count = min(CHUNK, sources - start)
             pairs = int(rng.binomial(count, pair_rate))
@@ -78,16 +83,10 @@ def simulate(
             )
             truth.add_column(mock.FIRST_ID + 1 + start + np.arange(count), 0, "source_id")
             truth.add_column(np.where(order < pairs, "binary", "single"), 1, "label")
-            spectra: pa.Table = xp_to_arrow(
-                mock.observe_xp(np.asarray(truth["source_id"]), flux, rng)
-            )
-            writer = writer or pq.ParquetWriter(
-                scratch, spectra.schema, use_dictionary=False, compression="none"
-            )
-            writer.write_table(spectra)
+            yield xp_to_arrow(mock.observe_xp(np.asarray(truth["source_id"]), flux, rng))
             tables.append((truth, *mock.observe_catalogue(truth, flux, rng)))
-        assert writer is not None
-        writer.close()
+
+    write_xp(spectra(), folder / "xp.parquet")
     truth, catalogue, photometry = (vstack(parts) for parts in zip(*tables, strict=True))
     labels = truth["source_id", "label"][rng.random(sources) < labelled]
     for name, table in (
@@ -96,10 +95,11 @@ def simulate(
         ("photometry", photometry),
         ("labels", labels),
     ):
-        write_table(table, folder / f"{name}.csv")
+        Job.current().write_table(table, folder / f"{name}.csv")
     return described(truth, {}, simulated=True, seed=seed)
 
 
+@command("whitedwarf completeness", output=TABLE, figure=FIGURE)
 def completeness(
     output: PathLike | None = None,
     *,
@@ -113,12 +113,12 @@ def completeness(
     companion_grid: PathLike | None = None,
     figure: PathLike | None = None,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Table:
     """The share of simulated pairs that `scan` flags, by both temperatures and G magnitude.
 
     Rows without a companion give the false-positive rate.
     """
-    check_output(output)
     universe, rng = _universe(wd_grid, None, companion_grid), np.random.default_rng(seed)
     for values, grid in ((wd_teff, universe.hydrogen), (companion_teff, universe.dwarfs)):
         if not grid.teff.min() <= min(values) <= max(values) <= grid.teff.max():
@@ -168,11 +168,10 @@ def completeness(
         with_parallax=with_parallax,
         seed=seed,
     )
-    if output is not None:
-        write_table(table, output)
+    Job.current().write_table(table, output)
     if figure is not None:
-        from secondlight.reports.figures import save_figure
+        from secondlight.reports.figures import write_figure
         from secondlight.reports.maps import draw_completeness
 
-        save_figure(draw_completeness(table), figure)
+        write_figure(draw_completeness(table), figure)
     return table

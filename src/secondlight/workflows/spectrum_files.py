@@ -1,31 +1,58 @@
 """Bringing ultracool spectra from files, or from memory, onto the grid."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from astropy.table import Table
 
-from secondlight.core.errors import InputError, UsageError
-from secondlight.core.files import PathLike, find_files
+from secondlight.core.errors import InputError
+from secondlight.core.files import MEGABYTE, PathLike
+from secondlight.core.job import Job
+from secondlight.core.matching import rows_by_file
+from secondlight.core.notes import note
+from secondlight.core.options import listed
 from secondlight.core.tables import TableLike, read_table
-from secondlight.spectra.readers import read_spectrum
-from secondlight.spectra.readers.table import spectrum_from_table
+from secondlight.spectra.readers import Entry, Given
 from secondlight.spectra.spectrum import Spectrum
 from secondlight.spectra.units import Units
-from secondlight.ultracool.astrometry import Astrometry, base_name
+from secondlight.ultracool.astrometry import Astrometry
 from secondlight.ultracool.sample import Sample
 from secondlight.ultracool.standards import standards
 
-# Paths, tables, `Spectrum` objects or specutils spectra: one, or a sequence.
-Spectra: TypeAlias = PathLike | Spectrum | Sequence[Any] | Any
-# A name, and the one or more spectra that it stands for.
-Item = tuple[str, list[Any]]
+# Paths, tables, frames, `Spectrum` objects or specutils spectra: one, or any collection.
+Spectra: TypeAlias = PathLike | Spectrum | Iterable[Any] | Any
 
+BATCH = 500
+BATCH_BYTES = 64 * MEGABYTE
 NOTHING = Spectrum(np.arange(10.0, 20.0), np.ones(10), np.ones(10))
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """The spectra of one object, which are averaged."""
+
+    name: str
+    members: list[Entry]
+
+    @property
+    def paths(self) -> list[Path]:
+        return []
+
+
+Item: TypeAlias = Given | Repeats
+
+
+@dataclass(frozen=True)
+class Batch:
+    items: Sequence[Item]
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for item in self.items for path in item.paths]
 
 
 @dataclass(frozen=True)
@@ -46,62 +73,80 @@ class Loaded:
         return replace(self.sample, absolute_j=absolute_j, absolute_j_error=error)
 
 
-def list_items(spectra: Spectra, besides: Sequence[object] = ()) -> list[Item]:
-    many: Sequence[Any] = (
-        spectra if isinstance(spectra, Sequence) and not isinstance(spectra, str) else [spectra]
-    )
-    if all(isinstance(one, str | os.PathLike) for one in many):
-        return [(str(path), [path]) for path in find_files(many, besides=besides)]
-    return [
-        (str(one) if isinstance(one, str | os.PathLike) else f"spectrum {n}", [one])
-        for n, one in enumerate(many)
-    ]
+def list_given(spectra: Spectra) -> list[Given]:
+    if not (several := listed(spectra)):
+        raise InputError("no spectra were given")
+    given: list[Given] = []
+    for are_paths, run in groupby(
+        enumerate(several), lambda p: isinstance(p[1], str | os.PathLike)
+    ):
+        if are_paths:
+            given += map(Given.of_file, Job.current().find([path for _, path in run]))
+        else:
+            given += [Given(f"spectrum {n}", one) for n, one in run]
+    return given
 
 
-def object_names(items: list[Item], objects: TableLike) -> list[str]:
-    """Each file's `name` in a table of `file` and `name`; its own where it is not listed."""
+def batches_of(items: Sequence[Item]) -> Iterator[Batch]:
+    """A file of many objects is large, and gets a batch to itself."""
+    start = size = 0
+    for end, item in enumerate(items, 1):
+        size += sum(path.stat().st_size for path in item.paths)
+        if end - start == BATCH or size > BATCH_BYTES or end == len(items):
+            yield Batch(items[start:end])
+            start, size = end, 0
+
+
+def object_names(files: Sequence[str], objects: TableLike) -> list[str]:
+    """Each spectrum's `name` in a table of `file` and `name`; its own where it is not listed.
+
+    A row for a file stands for each spectrum in it that has no row, `file[label]`, of its own.
+    """
     table = read_table(objects, {"file": ["filename"], "name": ["object"]}, "file", "name")
-    names = dict(zip(map(base_name, table.text("file")), table.text("name").tolist(), strict=True))
-    return [names.get(base_name(file)) or file for file, _ in items]
+    holders = [holder_of(file) for file in files]
+    rows = rows_by_file(list({*files, *holders}), table.text("file").tolist(), table.origin)
+    every_name, names = table.text("name"), []
+    for file, holder in zip(files, holders, strict=True):
+        stated = sorted(set(every_name[rows.get(file) or rows.get(holder, [])].tolist()) - {""})
+        if len(stated) > 1:
+            raise InputError(f"{table.origin} names {file} both {stated[0]} and {stated[1]}")
+        names.append(stated[0] if stated else file)
+    if unlisted := sum(name == file for name, file in zip(names, files, strict=True)):
+        note(f"{unlisted:,} of {len(files):,} spectra have no row in {table.origin}")
+    return names
 
 
-def grouped(items: list[Item], objects: TableLike) -> list[Item]:
-    groups: dict[str, list[Any]] = {}
-    for name, (_, sources) in zip(object_names(items, objects), items, strict=True):
-        groups.setdefault(name, []).extend(sources)
-    return list(groups.items())
+def holder_of(name: str) -> str:
+    """`a.fits` for `a.fits[2]`."""
+    return name.rpartition("[")[0] if name.endswith("]") else name
+
+
+def grouped(entries: Sequence[Entry], objects: TableLike) -> list[Repeats]:
+    groups: dict[str, list[Entry]] = {}
+    for name, entry in zip(object_names([e.name for e in entries], objects), entries, strict=True):
+        groups.setdefault(name, []).append(entry)
+    return [
+        Repeats(name, sorted(members, key=lambda e: e.name)) for name, members in groups.items()
+    ]
 
 
 def load(items: Sequence[Item], units: Units) -> Loaded:
-    spectra, faults = [], []
-    for _, sources in items:
-        try:
-            spectra.append([_spectrum(source, units) for source in sources])
-            faults.append("")
-        except InputError as error:
-            spectra.append([NOTHING])
-            faults.append(str(error))
-    sample = Sample.from_spectra([spectrum for repeats in spectra for spectrum in repeats])
-    if len(sample) > len(items):
-        rows = np.split(
-            np.arange(len(sample)), np.cumsum([len(repeats) for repeats in spectra])[:-1]
+    """A row for each object, of which one file can hold many."""
+    objects: list[Repeats] = []
+    for item in items:
+        objects += (
+            [item]
+            if isinstance(item, Repeats)
+            else [Repeats(e.name, [e]) for e in item.entries(units)]
         )
+    faults = [next((entry.fault for entry in one.members if entry.fault), "") for one in objects]
+    spectra = [[entry.spectrum or NOTHING for entry in one.members] for one in objects]
+    sample = Sample.from_spectra([spectrum for repeats in spectra for spectrum in repeats])
+    if len(sample) > len(objects):
+        rows = np.split(np.arange(len(sample)), np.cumsum(list(map(len, spectra)))[:-1])
         sample = Sample.join([sample[r].combined() if len(r) > 1 else sample[r] for r in rows])
-    targets = [
-        dict(repeats[0].target)
-        | ({"file": str(sources[0])} if isinstance(sources[0], Path) else {})
-        for repeats, (_, sources) in zip(spectra, items, strict=True)
+    targets: list[Mapping[str, str | float]] = [
+        {**repeats[0].target, "file": one.members[0].name}
+        for repeats, one in zip(spectra, objects, strict=True)
     ]
-    return Loaded([name for name, _ in items], sample, np.array(faults), targets)  # type: ignore[arg-type]
-
-
-def _spectrum(source: Any, units: Units) -> Spectrum:
-    if isinstance(source, Spectrum):
-        return source
-    if isinstance(source, str | os.PathLike):
-        return read_spectrum(source, wavelength_unit=units.wavelength, flux_unit=units.flux)
-    if isinstance(source, Table):
-        return spectrum_from_table(source, units.wavelength, units.flux)
-    if not hasattr(source, "spectral_axis"):
-        raise UsageError(f"a {type(source).__name__} is no spectrum; use Spectrum.from_arrays")
-    return Spectrum.from_specutils(source, units.flux)
+    return Loaded([one.name for one in objects], sample, np.array(faults), targets)

@@ -6,25 +6,41 @@ from pathlib import Path
 import numpy as np
 from astropy.table import Table
 
+from secondlight.core.destination import File, Folder
 from secondlight.core.errors import InputError, UsageError
-from secondlight.core.files import PathLike, refuse_overwriting
-from secondlight.core.output import described, write_table
+from secondlight.core.files import PathLike
+from secondlight.core.job import Job, command
+from secondlight.core.matching import base_name, rows_by_file
+from secondlight.core.output import described
 from secondlight.core.tables import TableLike, read_table
 from secondlight.spectra.sky import degrees, pairs_within
 from secondlight.spectra.spectral_types import type_numbers
 from secondlight.spectra.units import Units
 from secondlight.ultracool import magnitudes
-from secondlight.ultracool.astrometry import MATCH_RADIUS, Astrometry, base_name
+from secondlight.ultracool.astrometry import MATCH_RADIUS, Astrometry
 from secondlight.ultracool.forest import Forests, ForestSettings
 from secondlight.ultracool.library import Library, bundled_singles, bundled_sources
 from secondlight.ultracool.methods import Method, MethodName, save_model
+from secondlight.ultracool.sample import Sample
 from secondlight.ultracool.scoring import Scorer
 from secondlight.ultracool.standards import OK, standards
 from secondlight.ultracool.trials import Experiment, RealObjects, Split
 from secondlight.workflows.results import FigureFormat
-from secondlight.workflows.spectrum_files import Loaded, Spectra, list_items, load, object_names
+from secondlight.workflows.spectrum_files import Loaded, Spectra, list_given, load, object_names
+
+EVALUATION = Folder(
+    [
+        "summary.csv",
+        "maps.csv",
+        "trials.parquet",
+        "roc.{figure}",
+        "maps.{figure}",
+        "importance.{figure}",
+    ]
+)
 
 
+@command("ultracool train", output=File())
 def train(
     output: PathLike,
     singles: Spectra | None = None,
@@ -34,21 +50,21 @@ def train(
     objects: TableLike | None = None,
     astrometry: TableLike | None = None,
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Table:
     """Train a method on your own singles, or on the bundled ones, and save it to `output`.
 
     `objects` is a table of `file` and `name` that says which spectra are of one star. Returns each
     spectrum's status.
     """
-    refuse_overwriting(
-        [output], [objects, astrometry, *(singles if isinstance(singles, list) else [singles])]
-    )
     chosen = Method(method, forest or ForestSettings())
     library, used = _library(singles, objects, _astrometry(astrometry, method))
-    save_model(chosen.fit(library, np.random.default_rng(seed)), output)
+    model, job = chosen.fit(library, np.random.default_rng(seed)), Job.current()
+    save_model(model, job.staged(output), provenance=job.provenance)
     return used
 
 
+@command("ultracool evaluate", output=EVALUATION)
 def evaluate(
     output: PathLike | None = None,
     singles: Spectra | None = None,
@@ -66,6 +82,7 @@ def evaluate(
     false_positive_rate: float = 0.05,
     figure_format: FigureFormat = "png",
     seed: int = 0,
+    overwrite: bool = False,
 ) -> Table:
     """Score a method on stars that it never saw, and return the summary.
 
@@ -79,7 +96,7 @@ def evaluate(
     # With fewer, a fold would borrow the bundled relation, which has seen the stars under test.
     needed = magnitudes.FEWEST_PARALLAXES * folds // (folds - 1) + 20
     if (
-        parallaxes
+        parallaxes is not None
         and (matched := np.sum(library.sample.absolute_j_error < magnitudes.LARGEST_ERROR)) < needed
     ):
         raise InputError(
@@ -91,7 +108,7 @@ def evaluate(
         if table is not None
     }
     experiment = Experiment(
-        chosen, library, split, folds, blends, false_positive_rate, bool(parallaxes), real
+        chosen, library, split, folds, blends, false_positive_rate, parallaxes is not None, real
     )
     rng = np.random.default_rng(seed)
     trials, model = experiment.run(rng)
@@ -105,53 +122,63 @@ def evaluate(
     }
     settings |= {
         "nominal_false_positive_rate": false_positive_rate,
-        "with_parallax": bool(parallaxes),
+        "with_parallax": parallaxes is not None,
     }
     settings |= asdict(chosen.forest) if method == "forest" else {}
     summary = described(scorer.summary(), {}, **settings)
     if output is not None:
         from secondlight.reports import evaluation
-        from secondlight.reports.figures import save_figure
+        from secondlight.reports.figures import write_figure
 
         maps = scorer.maps()
-        write_table(summary, Path(output, "summary.csv"))
-        write_table(maps, Path(output, "maps.csv"))
-        write_table(described(trials, {}, **settings), Path(output, "trials.parquet"))
+        Job.current().write_table(summary, Path(output, "summary.csv"))
+        Job.current().write_table(maps, Path(output, "maps.csv"))
+        Job.current().write_table(described(trials, {}, **settings), Path(output, "trials.parquet"))
         figures = {"roc": evaluation.draw_roc(trials), "maps": evaluation.draw_maps(maps)}
         if isinstance(model, Forests):
             figures["importance"] = evaluation.draw_importance(model)
         for name, figure in figures.items():
-            save_figure(figure, Path(output, f"{name}.{figure_format}"))
+            write_figure(figure, Path(output, f"{name}.{figure_format}"))
     return summary
 
 
-def _astrometry(table: TableLike | None, method: str) -> Astrometry | None:
+def _astrometry(table: TableLike | None, method: str) -> TableLike | None:
     if table is not None and method != "mixture":
         raise UsageError("only the default method, mixture, can use --astrometry")
-    return None if table is None else Astrometry.read(table)
+    return table
+
+
+def _with_astrometry(loaded: Loaded, table: TableLike | None) -> Sample:
+    return loaded.with_astrometry(None if table is None else Astrometry.read(table, loaded.names))
 
 
 def _library(
-    singles: Spectra | None, objects: TableLike | None, astrometry: Astrometry | None
+    singles: Spectra | None, objects: TableLike | None, astrometry: TableLike | None
 ) -> tuple[Library, Table]:
     if singles is None:
         library, sources = bundled_singles(), bundled_sources()
         sources = sources[sources["set"] == "singles"]
         targets = [{name: row[name] for name in ("name", "ra", "dec")} for row in sources]
         loaded = Loaded(library.files.tolist(), library.sample, np.full(len(library), ""), targets)  # type: ignore[arg-type]
-        library = replace(library, sample=loaded.with_astrometry(astrometry))
+        library = replace(library, sample=_with_astrometry(loaded, astrometry))
         return library, Table({"file": library.files, "status": np.full(len(library), OK)})
-    items = list_items(singles, besides=(objects,))
-    loaded = load(items, Units())
+    loaded = load(list_given(singles), Units())
     types, status = standards().match(loaded.sample)
     status = np.where(
         (status == OK) & ~loaded.sample.is_like_spex(), "does not cover 0.9-2.4 um", status
     )
     status = np.where(loaded.faults == "", status, loaded.faults)
-    names = loaded.names if objects is None else object_names(items, objects)
+    names = loaded.names if objects is None else object_names(loaded.names, objects)
     files = np.array([Path(name).name for name in loaded.names])
-    library = Library(loaded.with_astrometry(astrometry), types, _stars(loaded, names), files)
-    return library[status == OK], Table({"file": loaded.names, "status": status})
+    sample, stars = _with_astrometry(loaded, astrometry), _stars(loaded, names)
+    # Folds and blends are drawn by position, so the spectra are put in an order of their own.
+    order = np.lexsort([np.nansum(sample.flux, axis=1), types.round(2)])
+    order = order[status[order] == OK]
+    first_seen = np.full(len(stars), len(stars))
+    np.minimum.at(first_seen, stars[order], np.arange(len(order)))
+    return Library(sample, types, first_seen[stars], files)[order], Table(
+        {"file": loaded.names, "status": status}
+    )
 
 
 def _stars(loaded: Loaded, names: list[str]) -> np.ndarray:
@@ -173,7 +200,7 @@ def _stars(loaded: Loaded, names: list[str]) -> np.ndarray:
 
 
 def _real_objects(
-    source: TableLike, folder: PathLike | None, astrometry: Astrometry | None, library: Library
+    source: TableLike, folder: PathLike | None, astrometry: TableLike | None, library: Library
 ) -> RealObjects:
     if folder is None:
         raise UsageError(
@@ -182,14 +209,25 @@ def _real_objects(
     table = read_table(
         source, {"file": ["filename"], "primary_type": [], "secondary_type": []}, "file"
     )
-    wanted = [base_name(file) for file in table.text("file")]
-    items = {base_name(item[0]): item for item in list_items(folder)}
-    if missing := [name for name in wanted if name not in items]:
-        raise InputError(f"{folder} has no spectrum named {missing[0]}")
+    files = {one.name: one for one in list_given(folder)}
+    entries = table.text("file").tolist()
+    file_of = {
+        row: file
+        for file, rows in rows_by_file(list(files), entries, table.origin).items()
+        for row in rows
+    }
+    if missing := [entry for row, entry in enumerate(entries) if row not in file_of]:
+        raise InputError(f"{folder} has no spectrum named {missing[0]}, or has several")
+    wanted = [base_name(file) for file in entries]
     if trained_on := set(wanted) & set(map(base_name, library.files)):
         raise InputError(
             f"{min(trained_on)} is one of the training singles, so it cannot test them"
         )
-    sample = load([items[name] for name in wanted], Units()).with_astrometry(astrometry)
+    # Of a file's two apertures, the first is its target.
+    loaded = load([files[file] for file in dict.fromkeys(file_of.values())], Units())
+    if several := set(file_of.values()) - set(loaded.names):
+        raise InputError(f"{min(several)} holds several spectra; save each in a file of its own")
+    rows = np.array([loaded.names.index(file_of[row]) for row in range(len(entries))])
+    sample = _with_astrometry(loaded, astrometry)[rows]
     types = (type_numbers(table.text(name)) for name in ("primary_type", "secondary_type"))
     return RealObjects(sample, np.array(wanted), *types)

@@ -1,22 +1,148 @@
-"""Reading a spectrum from a file, whatever its format."""
+"""Every spectrum in a file, a table or a specutils object, whatever its layout."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from astropy.table import Table
 
 from secondlight.core.columns import every_name
-from secondlight.core.files import MEGABYTE, PathLike, read_bytes
-from secondlight.core.tables import FITS_MAGIC, parse_table
-from secondlight.spectra.readers.fits import spectrum_from_fits
-from secondlight.spectra.readers.table import ALIASES, spectrum_from_table
+from secondlight.core.errors import InputError, UsageError, parsing
+from secondlight.core.files import MEGABYTE, PathLike
+from secondlight.core.notes import collected, note, some_of
+from secondlight.core.reading import Block, read_blocks
+from secondlight.spectra.readers import desi, euclid, images, iraf, lamost, sdss, spextool, table
+from secondlight.spectra.readers.found import Found
 from secondlight.spectra.spectrum import Spectrum
+from secondlight.spectra.units import Units
 
-SIZE_LIMIT = 64 * MEGABYTE
+TEXT_LIMIT = 64 * MEGABYTE
+
+# Each yields nothing for a file that is not its own. The first that yields anything has the file.
+LAYOUTS: list[Callable[[Sequence[Block], Units], Iterable[Found]]] = [
+    desi.spectra,
+    euclid.spectra,
+    sdss.spectra,
+    lamost.spectra,
+    spextool.spectra,
+    iraf.spectra,
+    images.spectra,
+    table.spectra,
+]
+KNOWN_NAMES = every_name(table.ALIASES)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One object: its spectrum, or why there is none. One of several is named `file[label]`."""
+
+    name: str
+    spectrum: Spectrum | None = None
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class Given:
+    """A file or an object in memory, under the name that its rows get."""
+
+    name: str
+    source: Any
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Given":
+        return cls(str(path), path.absolute())  # a worker may have been started in another folder
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.source] if isinstance(self.source, Path) else []
+
+    def entries(self, units: Units) -> list[Entry]:
+        return _entries(self.name, self.source, units)
+
+
+def _entries(name: str, source: Any, units: Units) -> list[Entry]:
+    """`source` is a path, a file's blocks, a table, a `Spectrum` or a specutils spectrum."""
+    with collected() as notes:
+        try:
+            with parsing("spectrum"):
+                found = _found(source, units)
+        except UsageError:
+            if not isinstance(source, str | os.PathLike):
+                raise
+            return [Entry(name, fault="no such file")]
+        except InputError as error:
+            return [Entry(name, fault=str(error))]
+        result = [
+            _entry(name, label, one) for label, one in zip(_labels(found), found, strict=True)
+        ]
+    note(*(f"{name}: {line}" for line in notes))
+    return result
 
 
 def read_spectrum(
-    path: PathLike, *, wavelength_unit: str | None = None, flux_unit: str | None = None
+    path: PathLike,
+    *,
+    wavelength_unit: str | None = None,
+    flux_unit: str | None = None,
+    label: str | None = None,
 ) -> Spectrum:
-    """Read Spextool FITS, a FITS table, VOTable, ECSV or text. The units override the file's."""
-    content = read_bytes(path, SIZE_LIMIT)
-    if content.startswith(FITS_MAGIC):
-        return spectrum_from_fits(content, wavelength_unit, flux_unit)
-    return spectrum_from_table(
-        parse_table(content, every_name(ALIASES)), wavelength_unit, flux_unit
+    """Read a spectrum from a file in any known layout. The units override the file's.
+
+    Of a file with several objects, `label` picks the one that `classify` calls `file[label]`.
+    """
+    found = _entries(
+        "", read_blocks(path, KNOWN_NAMES, TEXT_LIMIT), Units(wavelength_unit, flux_unit)
     )
+    by_label = {entry.name[1:-1]: entry for entry in found}
+    if (entry := by_label.get(label or "")) is None:
+        raise InputError(f"holds {len(found)} spectra; pick a label from {some_of(by_label)}")
+    if entry.spectrum is None:
+        raise InputError(entry.fault)
+    return entry.spectrum
+
+
+def _found(source: Any, units: Units) -> list[Found]:
+    if isinstance(source, Spectrum):
+        return [Found("", lambda: source)]
+    if hasattr(source, "spectral_axis") and not isinstance(source, Table):
+        rows = (
+            [source] if source.flux.ndim == 1 else map(source.__getitem__, range(len(source.flux)))
+        )
+        return [Found(None, partial(Spectrum.from_specutils, one, units.flux)) for one in rows]
+    if isinstance(source, str | os.PathLike):
+        source = read_blocks(source, KNOWN_NAMES, TEXT_LIMIT)
+    blocks = [Block.of(source)] if isinstance(source, Table) else source
+    if not (isinstance(blocks, list) and all(isinstance(block, Block) for block in blocks)):
+        raise UsageError(f"a {type(source).__name__} is no spectrum; use Spectrum.from_arrays")
+    for layout in LAYOUTS:
+        if found := list(layout(blocks, units)):
+            return found
+    shapes = [block.data.shape for block in blocks if block.kind == "image"]
+    raise InputError(
+        f"an image of shape {shapes[0]} with no wavelengths in its rows or its header"
+        if shapes
+        else "holds no spectrum"
+    )
+
+
+def _labels(found: list[Found]) -> list[str]:
+    """The objects' own where all differ, and otherwise their numbers."""
+    own = [one.label for one in found]
+    if len(found) == 1:
+        return [""]
+    if None not in own and len(set(own)) == len(own):
+        return list(map(str, own))
+    return [str(number) for number in range(1, len(found) + 1)]
+
+
+def _entry(name: str, label: str, found: Found) -> Entry:
+    name += f"[{label}]" * bool(label)
+    try:
+        with parsing("spectrum"):
+            spectrum = found.read()
+    except InputError as error:
+        return Entry(name, fault=str(error))
+    return Entry(name, replace(spectrum, target={**found.target, **spectrum.target}))

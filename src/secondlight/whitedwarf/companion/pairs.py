@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from secondlight.core.compiled import compiled
 from secondlight.sed.masses import SOLAR_RADIUS_PC, usual_radius
 from secondlight.whitedwarf.companion.evidence import Whitened
 from secondlight.whitedwarf.companion.templates import Templates, companions
@@ -98,7 +99,7 @@ class PairPosterior:
     by_ratio: np.ndarray
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _fill(
     pairs: Pairs,
     start: int,
@@ -119,13 +120,13 @@ def _fill(
                 amplitude[w] = (second_along[n, c] - alone[w] * cross[w]) / precision[w]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(inline="always")
 def _chi2(pairs: Pairs, n: int, c: int, w: int, amplitude: float) -> float:
     best = pairs.amplitude[n, c, w]
     return pairs.chi2_alone[n, w] + pairs.precision[n, c, w] * amplitude * (amplitude - 2 * best)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _best(pairs: Pairs, log_prior: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     sources, dwarfs, primaries = pairs.amplitude.shape
     primary, companion = np.zeros(sources, np.int64), np.zeros(sources, np.int64)
@@ -142,7 +143,7 @@ def _best(pairs: Pairs, log_prior: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
     return primary, companion, best_chi2
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"afn", "arcp", "contract"})
+@compiled(error_model="numpy", fastmath={"afn", "arcp", "contract"})
 def _integrate(
     pairs: Pairs,
     log_prior: np.ndarray,
