@@ -64,6 +64,7 @@ def _show(title, summary, *wanted):
 def typing(data, scratch):
     files = _library(data)
     result = secondlight.classify([spectra_folder() / name for name in files["file"]])
+    result = result[~np.strings.endswith(result["file"], "]")]  # five second apertures
     row("rows", len(result), "ok", np.sum(result["status"] == "ok"))
     published = type_numbers(files["NIR_TYPE"])
     close = np.abs(type_numbers(result["spectral_type"]) - published) <= 1

@@ -113,7 +113,7 @@ def test_a_closing_total_is_no_object(tmp_path, last):
 
 def test_joined_catalogues_are_matched_by_column_and_unit(tmp_path):
     (tmp_path / "a.csv").write_text(
-        "source_id,parallax (mas)\n1,1.5\n\ufeffMore stars\nPlx (arcsec);Source_ID;av\n0,002;2;0,1\n"
+        "source_id,parallax (mas)\n1,1.5\n\ufeffMore\nPlx (arcsec);Source_ID;av\n0,002;2;0,1\n"
     )
     table = read_table(tmp_path / "a.csv", {"source_id": [], "parallax": ["plx"]}, "source_id")
     assert table.identifiers("source_id").tolist() == [1, 2]

@@ -175,3 +175,14 @@ def test_training_on_your_own_singles(tmp_path, binary_file, method):
     result = classify(binary_file, model=tmp_path / "model.npz")
     assert result.meta["method"] == method
     assert result[0]["false_alarm"] < 0.1
+
+
+def test_a_short_gap_is_bridged_without_making_candidates():
+    singles = bundled_singles().sample[::6]
+
+    def scores(gap):
+        rows = zip(np.where(gap, np.nan, singles.flux), singles.error, strict=True)
+        return classify([Spectrum(WAVELENGTH, *row) for row in rows])["binary_score"]
+
+    change = scores((WAVELENGTH > 0.99) & (WAVELENGTH < 1.04)) - scores(False)
+    assert abs(np.nanmean(change)) < 0.1 and np.nanpercentile(change, 95) < 1

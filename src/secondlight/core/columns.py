@@ -32,6 +32,8 @@ FILLERS = np.array(
 
 def is_filler(values: np.ndarray) -> np.ndarray:
     """Compared in single precision, which is how many catalogues store them."""
+    if not np.any(np.abs(values) >= 99):
+        return np.zeros(values.shape, bool)
     return np.isin(values.clip(-1e30, 1e30).astype(np.float32), FILLERS)
 
 

@@ -109,7 +109,10 @@ def _table(lines: list[str], known: set[str]) -> pa.Table:
     names, start = _header(lines[: 10 * SAMPLED_LINES], separator, width, known)
     body = [line for line in lines[start:] if not _is_comment(line)]
     if body and (units := _units_row(body[:2], separator)):
-        names = [f"{n} ({u.strip('()[]')})" if u else n for n, u in zip(names, units, strict=False)]
+        names = [
+            f"{n} ({u.strip('()[]')})" if u not in BLANKS else n
+            for n, u in zip(names, units, strict=False)
+        ]
         body = body[1:]
     if not body:
         raise InputError("no rows of data")

@@ -6,6 +6,7 @@ file's first bytes.
 
 import gzip
 import io
+import math
 import re
 import unicodedata
 import zipfile
@@ -155,14 +156,21 @@ def _too_large(limit: int) -> InputError:
 
 
 def _fits_blocks(content: bytes) -> Iterator[Block]:
-    for hdu in fits.open(io.BytesIO(content), ignore_missing_end=True, character_as_bytes=False):
-        if hdu.size > len(content):
+    if b"XTENSION=" in content:
+        hdus = fits.open(io.BytesIO(content), ignore_missing_end=True, character_as_bytes=False)
+    else:  # twice as fast, which counts in a folder of thousands
+        hdus = [fits.PrimaryHDU.fromstring(content, ignore_missing_end=True)]
+    for hdu in hdus:
+        is_table = isinstance(hdu, fits.BinTableHDU | fits.TableHDU) and not hdu.is_image
+        if (size := hdu.size if is_table else math.prod(hdu.shape or [0])) > MOST_PACKING * len(
+            content
+        ):
             raise InputError("truncated FITS file")
-        if isinstance(hdu, fits.BinTableHDU | fits.TableHDU) and not hdu.is_image:
+        if is_table:
             load = partial(Table.read, hdu, unit_parse_strict="silent")
             yield Block("table", load, hdu.name, hdu.header, hdu)
         else:
-            kind: Literal["image", "header"] = "image" if hdu.size else "header"
+            kind: Literal["image", "header"] = "image" if size else "header"
             yield Block(kind, partial(_image, hdu), hdu.name, hdu.header, hdu)
 
 

@@ -75,15 +75,14 @@ def limits_without_errors(bands: np.ndarray, is_blank: np.ndarray) -> np.ndarray
 def saturated_by_neighbours(
     bands: Sequence[str], wavelength: np.ndarray, flux: np.ndarray, zero_point: np.ndarray
 ) -> np.ndarray:
-    """A saturated star can be measured far too faint, and so pass its band's limit. The detections
-    of other surveys on both sides of the band show how bright the star is there."""
+    """A saturated star can be measured far too faint, and so pass its band's limit. The nearest
+    detections of other surveys, one on each side, show how bright the star is there."""
     survey = np.array([band.partition("/")[0] for band in bands])
-    limit = zero_point * 10 ** (
-        -0.4
-        * np.array([PASSBANDS[b][2].saturates if b in PASSBANDS else -99 for b in bands]).clip(-99)
-    )
-    ratio = wavelength / wavelength[:, None]
-    near = (survey != survey[:, None]) & (np.abs(np.log(ratio)) < np.log(NEIGHBOURHOOD))
-    sides = [near & (ratio < 1), near & (ratio >= 1)]
-    brighter = flux > limit[:, None]
-    return np.all([2 * (side & brighter).sum(axis=1) > side.sum(axis=1) for side in sides], axis=0)
+    saturates = np.array([PASSBANDS[b][2].saturates if b in PASSBANDS else -np.inf for b in bands])
+    limit, step = zero_point * 10 ** (-0.4 * saturates), np.log(wavelength / wavelength[:, None])
+    near = (survey != survey[:, None]) & (np.abs(step) < np.log(NEIGHBOURHOOD)) & (flux > 0)
+    is_saturated = np.ones(len(bands), bool)
+    for side in (near & (step < 0), near & (step >= 0)):
+        nearest = np.where(side, np.abs(step), np.inf).argmin(axis=1)
+        is_saturated &= side.any(axis=1) & (flux[nearest] > limit)
+    return is_saturated

@@ -77,7 +77,7 @@ def unused_magnitudes(table: Table, used: Collection[str]) -> list[str]:
         and table[name].dtype.kind == "f"
         and not NO_MAGNITUDE.search(name)
         and (
-            re.search(r"mag|^\w[\w-]*/\S+\.\w+$", name, re.IGNORECASE)
+            re.search(r"mag|^\w[\w -]*/.+\.\w+$", name, re.IGNORECASE)
             or _has_magnitudes(table, name)
         )
     ]

@@ -142,9 +142,8 @@ def fit_section(
         seed=seed,
         **stated,
     )
-    kinds = (
-        line.partition(": ")[0] for notes in table["notes"] for line in notes.split("; ") if line
-    )
+    lines = (notes.split("; ") for notes in table["notes"] if notes)
+    kinds = (kind for row in lines for kind in dict.fromkeys(n.partition(": ")[0] for n in row))
     for kind, count in Counter(kinds).most_common():
         note(f"{count:,} of {len(table):,} rows: {kind}{ADVICE.get(kind, '')}")
     counted(table, tally(table, "is_golden"), "is_golden")

@@ -127,6 +127,8 @@ def _matched(
         points = wide_points(table, bands).as_measured()
     if absent := [flag for flag in survey.flag_columns if flag not in table]:
         note(f"{survey.name} has no column {', '.join(absent)}, so those flags were not applied")
+    if unplaced := np.isnan(degrees(table.text("own_ra"), table.text("own_dec"))[:, 0]).sum():
+        note(f"{table.origin}: rows without a position that can be read: {unplaced:,}")
     usable = np.isin(np.arange(len(table.table)), points.row[points.left_out != FLAGGED])
     nearest = nearest_rows(catalogue, table, usable, positions, motions)
     pairs = Table({"row": points.row, "point": np.arange(len(points))})

@@ -58,8 +58,13 @@ class Rows:
             "age": table.quantities("age", "Gyr", below=99 / table.factor("age", "Gyr")),
             "in_arcseconds": np.where(in_arcseconds(table), 1.0, np.nan),
         }
-        if has_names and plain(table.name("name")) in ("sourceid", "gaiaedr3", "gaiadr3"):
-            table.identifiers("name")  # refuses ids that have been through a float
+        if has_names:
+            name = table.name("name")
+            is_rounded = table.table[name].dtype.kind == "f" and np.any(
+                table.as_written(name) > 1e15
+            )
+            if is_rounded or plain(name) in ("sourceid", "gaiaedr3", "gaiadr3"):
+                table.identifiers("name")  # refuses ids that have been through a float
         return cls(points, table.text("name") if has_names else None, properties)
 
     def __len__(self) -> int:

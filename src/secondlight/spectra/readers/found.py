@@ -37,8 +37,8 @@ def target_of(*headers: Mapping[str, Any]) -> dict[str, str | float]:
     target = {}
     for header in headers:
         for name, keywords in TARGET_KEYWORDS.items():
-            for keyword in keywords:
-                with suppress(KeyError, fits.VerifyError):
+            for keyword in (keyword for keyword in keywords if keyword in header):
+                with suppress(fits.VerifyError):
                     target[name] = header[keyword]
     return target
 

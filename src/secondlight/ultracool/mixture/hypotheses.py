@@ -8,7 +8,7 @@ from secondlight.core.arrays import row_medians
 from secondlight.ultracool.magnitudes import MagnitudeRelation, absolute_j, primary_share
 from secondlight.ultracool.mixture.instrument import BLURS, Instrument
 from secondlight.ultracool.mixture.variation import Variation, outer
-from secondlight.ultracool.sample import Sample, gaps_filled
+from secondlight.ultracool.sample import Sample
 from secondlight.ultracool.templates import NODES
 
 PRIMARY, SECONDARY = np.triu_indices(len(NODES))
@@ -77,6 +77,8 @@ class Hypotheses:
         self.noise_shape = variation.noise_shape
         whiten = instrument.seen / variation.noise_shape
         basis = instrument.observe(variation.basis.astype(float))
+        self.singles, self.basis = instrument.observe(variation.means), basis
+        self.scatter = variation.normal
         axes, strength, _ = np.linalg.svd((basis * whiten).T, full_matrices=False)
         project = axes[:, strength > WEAKEST_AXIS] * whiten[:, None]
 
@@ -121,9 +123,31 @@ class Hypotheses:
     def observe(self, sample: Sample) -> Observed:
         seen, noise = self.instrument.seen, sample.error / self.noise_shape
         spoilt = noise > SPOILT_BIN * row_medians(noise[:, seen])[:, None]
-        projected = gaps_filled(np.where(spoilt, np.nan, sample.flux)) @ self.project
         level = np.mean(noise, axis=1, where=seen & ~spoilt & np.isfinite(noise))
+        projected = self._bridged(np.where(spoilt, np.nan, sample.flux), level) @ self.project
         return Observed(_shapes(projected).astype(np.float32), level / np.abs(projected[:, 0]))
+
+    def _bridged(self, flux: np.ndarray, level: np.ndarray) -> np.ndarray:
+        """Gaps get what the nearest type's cloud expects there, which is no sign of a companion.
+
+        With the cloud's mean m, basis B and covariance C, and weights W on the known bins, that
+        is m + Bᵀ (1 + C B W Bᵀ)⁻¹ C B W (flux − m), at the scale that fits m to the flux.
+        """
+        known, filled = np.isfinite(flux) & self.instrument.seen, np.nan_to_num(flux)
+        for row in np.flatnonzero((known != self.instrument.seen).any(axis=1)):
+            weight = known[row] / self.noise_shape**2
+            along, power = self.singles @ (weight * filled[row]), self.singles**2 @ weight
+            node = np.argmax(along**2 / power)
+            scale = along[node] / power[node]
+            pull = self.scatter[node] @ (self.basis * weight) * scale**2
+            pull /= NOISE_INFLATION * level[row] ** 2 + 1e-7
+            offset = np.linalg.solve(
+                np.eye(len(pull)) + pull @ self.basis.T,
+                pull @ (filled[row] - scale * self.singles[node]),
+            )
+            expected = scale * self.singles[node] + offset @ self.basis
+            filled[row] = np.where(known[row], filled[row], expected)
+        return filled
 
     def fit(self, observed: Observed) -> Fit:
         count, axes = self.variances.shape

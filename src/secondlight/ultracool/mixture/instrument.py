@@ -11,6 +11,7 @@ from secondlight.ultracool.sample import CLEAR, WAVELENGTH, Pixels, Sample, blur
 # Coverage is kept in blocks, so that spectra with a few bad pixels share one instrument.
 BLOCK_STARTS = np.arange(0, len(WAVELENGTH) - 4, 8)
 BLOCK_OF_BIN = np.searchsorted(BLOCK_STARTS, np.arange(len(WAVELENGTH)), side="right") - 1
+MOST_BRIDGED = 2  # so few missing blocks are filled in, which needs no instrument of its own
 FOREIGN_NOISE = 0.0024  # about S/N 30
 BLURS = (0.0, 0.022, 0.035, 0.055)  # µm FWHM, on top of the library's own
 
@@ -52,6 +53,7 @@ def group_by_instrument(sample: Sample) -> dict[Instrument, np.ndarray]:
     """Rows by coverage and pixels. Blur cannot be read off a file, so it is left at zero."""
     lost = np.add.reduceat(np.isnan(sample.flux) & CLEAR, BLOCK_STARTS, axis=1, dtype=int)
     missing = 4 * lost > np.add.reduceat(CLEAR, BLOCK_STARTS, dtype=int)
+    missing[missing.sum(axis=1) <= MOST_BRIDGED] = False
     groups = defaultdict(list)
     for row, pixels in enumerate(sample.pixels):
         groups[missing[row].tobytes(), pixels].append(row)
