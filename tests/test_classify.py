@@ -141,7 +141,7 @@ def test_parallaxes_in_arcseconds_are_refused(binary_file):
 
 def test_repeat_spectra_combine(tmp_path, rng, single_file):
     spectrum = resample(read_spectrum(single_file), WAVELENGTH)
-    error = np.full(len(WAVELENGTH), np.median(spectrum.flux) / 10)
+    error = np.full(len(WAVELENGTH), np.nanmedian(spectrum.flux) / 10)
     for n in range(4):
         np.savetxt(
             tmp_path / f"{n}.txt",

@@ -192,10 +192,34 @@ def test_a_folder_without_a_manifest_is_known_by_its_headers(inputs, tmp_path):
     options = {"xp": inputs / "xp.csv", "photometry": inputs / "points.csv"}
     secondlight.run(inputs / "stars.csv", tmp_path, **options)
     (tmp_path / MANIFEST).unlink()
-    for figure in [*tmp_path.rglob("*.png"), tmp_path / "seds" / "0099_old.png"]:
-        Figure(dpi=120).savefig(figure)
+    following = len(list(tmp_path.glob("seds/*"))) + 1
+    for figure in [*tmp_path.rglob("*.png"), tmp_path / "seds" / f"{following:04}_old.png"]:
+        Figure((8, 5), dpi=120).savefig(figure)
+    Figure((8, 5)).savefig(mine := tmp_path / "seds" / "2024_talk.pdf")
     secondlight.run(inputs / "stars.csv", tmp_path, **options)
-    assert all(Marks.of(figure).is_ours for figure in tmp_path.rglob("*.png"))
+    assert all(Marks.of(figure).is_ours for figure in tmp_path.rglob("*.png")) and mine.exists()
+
+
+def test_one_result_in_a_folder_does_not_make_the_rest_ours(inputs, truth, mock, tmp_path):
+    secondlight.scan(inputs / "xp.csv", tmp_path / "sources.csv")
+    secondlight.fit(inputs / "points.csv", tmp_path / "fits.csv")
+    Figure((6, 5)).savefig(tmp_path / "colours.pdf")
+    with pytest.raises(UsageError, match=r"colours\.pdf"):
+        secondlight.train_map(
+            mock / "xp.parquet", mock / "labels.csv", tmp_path, figure_format="pdf"
+        )
+    singles = Table.read(mock / "catalogue.csv")[:10][truth["label"][:10] == "single"]
+    secondlight.run(singles, tmp_path, xp=inputs / "xp.csv")
+    assert (tmp_path / "fits.csv").exists()
+
+
+def test_a_table_of_the_users_columns_is_known_by_more_than_its_header(inputs, tmp_path):
+    stars, path = pd.read_csv(inputs / "stars.csv"), tmp_path / "a.csv"
+    stars.to_csv(path, index=False, quoting=2)  # as R writes it, and as we do
+    with pytest.raises(UsageError, match="--overwrite"):
+        secondlight.select(stars[:3], path)
+    secondlight.select(stars[:3], path, overwrite=True)
+    assert len(secondlight.select(stars[5:].assign(ruwe=1.0), path)) > 3
 
 
 def test_a_rerun_removes_its_outdated_files_and_no_others(inputs, truth, mock, tmp_path):

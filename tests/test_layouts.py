@@ -60,7 +60,9 @@ def assert_read(spectrum, flux=FLUX, bad=BAD, wavelength=X, has_errors=True):
         {"error": ERROR, "quality": np.where(BAD, "bad", "good")},
         {"error": ERROR, "DQ": 16 * BAD},
         {"error": ERROR, "is_good": ~BAD},
-        {"error": np.where(BAD, np.inf, ERROR)},
+        *({"error": np.where(BAD, mark, ERROR)} for mark in (np.inf, -999, 0, np.nan)),
+        *({"error": ERROR, name: 1 * BAD} for name in ("pixel_mask", "QUAL_REDUCED", "is_masked")),
+        {"error": ERROR, "weight": 1.0 * ~BAD},
         {"ivar": IVAR * ~BAD},
         {"sigma": ERROR, "ivar": IVAR * ~BAD},
         {"ivar": IVAR, "and_mask": 2**20 * BAD, "or_mask": 1 + 0 * BAD},
@@ -88,6 +90,9 @@ def test_bad_pixels_in_rows_and_in_memory(tmp_path):
     np.savetxt(tmp_path / "s.txt", rows.T)
     assert_read(read_spectrum(tmp_path / "s.fits"))
     assert_read(read_spectrum(tmp_path / "s.txt"))
+    hdus = [fits.PrimaryHDU(rows[:3]), fits.ImageHDU(1 * BAD, name="BADPIX")]
+    fits.HDUList(hdus).writeto(tmp_path / "t.fits")
+    assert_read(read_spectrum(tmp_path / "t.fits"))
     for flux in (np.ma.array(SPOILT, mask=BAD), Masked(SPOILT, BAD), pd.Series(SPOILT).mask(BAD)):
         assert_read(Spectrum.from_arrays(X, flux, ERROR))
 
@@ -239,6 +244,38 @@ def test_every_object_in_a_file_is_read(tmp_path):
             assert_read(spectrum, spectrum.flux[0] / FLUX[0] * FLUX, BAD & False)
         assert sorted(s.flux[0] / FLUX[0] for s in found.values()) == pytest.approx([1, 2])
     assert "LOG" in classify(tmp_path / "a.fits").meta["notes"][0]
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        lambda rows: pd.DataFrame(rows).to_csv(),
+        lambda rows: pd.DataFrame(rows, columns=["wave", "flux", "err"]).to_string(),
+        lambda rows: "\n".join(" ".join(map(str, column)) for column in rows.T),
+        str,
+    ],
+)
+def test_spectra_as_numpy_and_pandas_print_them(tmp_path, printed):
+    (tmp_path / "s.txt").write_text(printed(np.c_[X, FLUX, ERROR]))
+    assert_read(read_spectrum(tmp_path / "s.txt"), bad=BAD & False)
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "header"),
+    [("FLUX_ERR", ERROR, {}), ("", ERROR, {}), ("UNCERT", IVAR, {"UTYPE": "InverseVariance"})],
+)
+def test_an_extension_of_errors_is_no_object(tmp_path, name, image, header):
+    hdus = [
+        fits.PrimaryHDU(FLUX, fits.Header(LINEAR)),
+        fits.ImageHDU(image, fits.Header(LINEAR | header), name),
+    ]
+    fits.HDUList(hdus).writeto(tmp_path / "s.fits")
+    assert_read(read_spectrum(tmp_path / "s.fits"), bad=BAD & False)
+
+
+def test_a_second_column_of_flux_is_named():
+    table = Table({"wave": X, "flux_a": FLUX, "err_a": ERROR, "flux_b": FLUX, "err_b": ERROR})
+    assert "not flux_b" in classify(table).meta["notes"][0]
 
 
 def test_an_array_that_numpy_cut_short_is_refused_by_name(tmp_path):

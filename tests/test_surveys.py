@@ -116,9 +116,13 @@ def test_photometry_of_format_1_is_not_corrected_twice(tmp_path):
         ),
         ("Umag Rmag Imag", "Johnson.U Cousins.R Cousins.I"),
         ("UMAG GMAG RMAG IMAG ZMAG", "SDSS.u SDSS.g SDSS.r SDSS.i SDSS.z"),
-        ("Gmag GMAG umag gmag Vmag b", "GAIA3.G - SDSS.u SDSS.g Johnson.V -"),
-        ("GMAG gmag ymag z", "- PS1.g PS1.y -"),
+        ("Gmag GMAG umag gmag Vmag b*", "GAIA3.G - SDSS.u SDSS.g Johnson.V -"),
+        ("GMAG gmag ymag z*", "- PS1.g PS1.y -"),
         ("Gmag Jmag Hmag Kmag W1mag", "GAIA3.G 2MASS.J 2MASS.H 2MASS.Ks WISE.W1"),
+        ("Vmag u g r i z", "Johnson.V SDSS.u SDSS.g SDSS.r SDSS.i SDSS.z"),
+        ("U V W X Y Z Jmag Kmag", "- - - - - - 2MASS.J 2MASS.Ks"),
+        ("Yap3 Jap3 Ksap3 [3.6] allwise_w1mpro", "VISTA.Y VISTA.J VISTA.Ks IRAC.I1 WISE.W1"),
+        ("yAperMag3 j_1AperMag3 kAperMag3", "UKIDSS.Y UKIDSS.J UKIDSS.K"),
         ("Ymag Jmag Kmag", "UKIDSS.Y UKIDSS.J UKIDSS.K"),
         ("Ymag Jmag Ksmag", "VISTA.Y VISTA.J VISTA.Ks"),
         ("u v g r i z", "SkyMapper.u SkyMapper.v SkyMapper.g SkyMapper.r SkyMapper.i SkyMapper.z"),
@@ -127,7 +131,9 @@ def test_photometry_of_format_1_is_not_corrected_twice(tmp_path):
     ],
 )
 def test_the_whole_set_of_columns_says_what_a_letter_is(header, expected):
-    found = band_columns(Table([dict.fromkeys(header.split(), 17.0)]))
+    found = band_columns(
+        Table([{name.rstrip("*"): 0.1 if "*" in name else 17.0 for name in header.split()}])
+    )
     assert [found.get(name, "/-").partition("/")[2] for name in header.split()] == expected.split()
 
 
@@ -174,7 +180,26 @@ def test_a_cross_match_is_matched_on_the_surveys_own_position():
     rows = [(10.0, 0.0, 10.0, -6.4 / 3600, 15.0, "AAA"), (10.0, 0.0, 10.0, 0.0, 9.0, "AAA")]
     xmatch = Table(rows=rows, names=["ra", "dec", "RAJ2000", "DEJ2000", "Jmag", "Qfl"])
     xmatch["MeasureJD"] = 2451545.0
-    assert secondlight.photometry(stars, surveys={"2mass": xmatch})["mag"].tolist() == [15]
+    xmatch.add_column(12.0, 2, "J")
+    for names in (["ra", "dec"], ["RA_ICRS", "DE_ICRS"]):
+        xmatch.rename_columns(xmatch.colnames[:2], names)
+        assert secondlight.photometry(stars, surveys={"2mass": xmatch})["mag"].tolist() == [15]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"k_m": 15.0, "k_cmsig": np.nan},
+        {"band": "Ks", "mag": 15.0, "mag_unc": np.nan},
+        {"band": "2MASS:Ks", "mag": 15.0, "mag_error": 0.1, "ph_qual": "U"},
+        {"band": "K", "mag": 16.84, "system": "AB", "uplim": True},
+        {"Kmag (AB)": 16.84, "e_Kmag (mmag)": 100.0, "l_Kmag (AB)": ">"},
+    ],
+)
+def test_the_spellings_of_one_upper_limit(row):
+    (source,) = read_photometry(Table([{"name": "a"} | row]), BANDS)
+    assert magnitudes(source) == pytest.approx({"2MASS/2MASS.Ks": 15}, abs=1e-3)
+    assert source.is_limit[0]
 
 
 @pytest.mark.parametrize(

@@ -14,11 +14,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from secondlight.core.errors import UsageError
-from secondlight.core.files import identity, written_whole
+from secondlight.core.files import cache_folder, identity, written_whole
 from secondlight.core.output import WRITERS
 from secondlight.core.ownership import FIGURE_FORMATS, Marks
 
 MANIFEST = ".secondlight.json"
+ONLY_IDS = ("source_id",)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Folder:
     """An output folder, with the fixed names that a command may write in it.
 
     `{figure}` in a name is the figures' format. `numbered` is a pattern for its other files.
+    The first name is one that only this command writes, which tells its folder without a manifest.
     """
 
     names: Sequence[str] = ()
@@ -117,13 +119,19 @@ class Destination:
             return True
         # What has no mark of its own must stand among results that have.
         if marks.is_unsigned_figure:
-            is_numbered = re.match(r"\d{4,}_", path.name) is not None
-            return (is_numbered and not self._listed) or self._predates_manifests
+            return (_is_in_sequence(path) and not self._listed) or self._predates_manifests
         if isinstance(self.kind, Folder):
-            may_echo = self._name(path) in self._listed or self._predates_manifests
-        else:
-            may_echo = self.kind.echoes
-        return may_echo and (marks.is_like(Marks.of(new)) if new else marks.is_marked)
+            if self._name(path) not in self._listed and not self._predates_manifests:
+                return False
+            return marks.is_like(Marks.of(new)) if new else marks.is_marked
+        if not (self.kind.echoes and marks.is_marked):
+            return False
+        # Other programs quote a header as we do, so a header that a user chose proves little.
+        return (
+            new is None
+            or _receipt(path).exists()
+            or (marks.is_like(Marks.of(new)) and _has_most_rows_of(new, path))
+        )
 
     def changes(self) -> dict[Path, Path | None]:
         """Each file to write, with its new version; and with None, each outdated one of ours."""
@@ -131,7 +139,8 @@ class Destination:
             return {self.place: self.staging / self.given.name}
         staged = (path for path in sorted(self.staging.rglob("*")) if path.is_file())
         written = {self.place / path.relative_to(self.staging): path for path in staged}
-        numbered = self.place.glob(self.kind.numbered) if self.kind.numbered else ()
+        pattern = self.kind.numbered
+        numbered = filter(_is_in_sequence, self.place.glob(pattern)) if pattern else ()
         earlier = {*self.earlier(), *numbered, *(self.place / name for name in self._listed)}
         outdated = sorted(path for path in earlier - written.keys() if self._is_stale(path))
         return {**dict.fromkeys(outdated), **written}
@@ -145,6 +154,11 @@ class Destination:
             files.pop(self._name(path), None)
             if new:
                 files[self._name(path)] = {"command": self.command, "sha256": _digest(new)}
+        if isinstance(self.kind, File) and self.kind.echoes:
+            with suppress(OSError):
+                receipt = _receipt(self.staging / self.given.name)
+                receipt.parent.mkdir(parents=True, exist_ok=True)
+                receipt.touch()
         manifest = json.dumps({"provenance": provenance, "files": files}, indent=1)
 
         def publish() -> None:
@@ -189,9 +203,32 @@ class Destination:
         """Whether these are results of the first release, whose figures had no provenance."""
         if (self.root / MANIFEST).exists():
             return False
-        beside = self.earlier() if self.is_folder else self.root.glob("*")
-        commands = (m.command for m in map(Marks.of, beside) if m.is_ours and m.columns)
-        return any(self.is_folder or name == self.command.replace(" ", "-") for name in commands)
+        if isinstance(self.kind, Folder):
+            proofs = [Marks.of(self.place / name) for name in self.kind.names[:1]]
+            return any(m.is_marked and (m.began_as_ours or m.columns == ONLY_IDS) for m in proofs)
+        beside = map(Marks.of, self.root.glob("*"))
+        return any(m.is_ours and m.command == self.command.replace(" ", "-") for m in beside)
+
+
+def _is_in_sequence(figure: Path) -> bool:
+    """Whether it is numbered as one of a run's figures, and not, say, after a year."""
+    number = re.match(r"(\d{4,})_", figure.name)
+    return number is not None and (
+        int(number[1]) == 1 or any(figure.parent.glob(f"{int(number[1]) - 1:04}_*"))
+    )
+
+
+def _receipt(table: Path) -> Path:
+    """Says that we wrote a table whose columns were the user's, which CSV has no place to say."""
+    return cache_folder() / "written" / _digest(table)
+
+
+def _has_most_rows_of(new: Path, old: Path) -> bool:
+    def keys(path: Path) -> set[bytes]:
+        with path.open("rb") as stream:
+            return {line.partition(b",")[0] for line in stream}
+
+    return 2 * len(keys(old) & keys(new)) > len(keys(old))
 
 
 def _digest(path: Path) -> str:

@@ -56,7 +56,8 @@ def _likeness(entry: str, file: str, table_folder: Path) -> tuple[int, ...]:
     while shared + 1 < min(len(theirs), len(ours)) and theirs[shared + 1] == ours[shared + 1]:
         shared += 1
     # A bare name says nothing of where the file is.
-    places = [folder / entry.replace("\\", "/") for folder in (Path(), table_folder)]
+    folders = (Path(), table_folder, *Path(file).parents[1:2])
+    places = [folder / entry.replace("\\", "/") for folder in folders]
     existing = [place for place in places if identity(place)] if len(theirs) > 1 else []
     if theirs[0] != ours[0] or not existing or not identity(file):
         return 0, shared, theirs[0] == ours[0]

@@ -21,6 +21,8 @@ from secondlight.core.files import BUNDLED, MEGABYTE
 
 FIGURE_FORMATS = (".png", ".pdf", ".svg")
 PNG_AT_120_DPI = b"pHYs" + (4724).to_bytes(4)
+# Matplotlib's own 6.4 inches, which none of our figures has.
+DEFAULT_WIDTH = re.compile(rb'IHDR\0\0\x03\0|MediaBox \[ 0 0 460.8|width="460.8pt"')
 VERSION = re.compile(r"""secondlight["']?:["']?\d""")
 SEAL = re.compile(r"""seal["']?:["']?([a-z-]+)/([0-9a-f]{8})""")
 XP_COLUMN = re.compile(r"[br]p_coefficient(s|_errors|_correlations)|flux(_error)?")
@@ -155,7 +157,8 @@ def _figure(path: Path) -> Marks:
         ends += stream.read()
     creator = re.search(rb"(Software\0|/Creator \(|<dc:title>)secondlight \d", ends)
     at_our_resolution = path.suffix.lower() != ".png" or PNG_AT_120_DPI in ends
-    return Marks(bool(creator), is_unsigned_figure=b"Matplotlib" in ends and at_our_resolution)
+    is_like_ours = at_our_resolution and not DEFAULT_WIDTH.search(ends)
+    return Marks(bool(creator), is_unsigned_figure=b"Matplotlib" in ends and is_like_ours)
 
 
 def _other(path: Path) -> Marks:

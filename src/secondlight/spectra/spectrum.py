@@ -47,7 +47,8 @@ class Spectrum:
     ) -> "Spectrum":
         """Arrays or astropy quantities. A unit given by name overrides a quantity's own.
 
-        A pixel is a gap if it is masked, if its flux is zero or a filler, or its error infinite.
+        A pixel is a gap if it is masked, if its flux is zero or a filler, or if it lacks the
+        finite, positive error that most pixels have.
         """
         own_unit = _unit_of(flux)
         x, y = _filled(wavelength), _filled(flux)
@@ -58,11 +59,14 @@ class Spectrum:
         placed = np.flatnonzero(np.isfinite(x) & (x > 0))
         placed = placed[np.argsort(x[placed], kind="stable")]
         x, y, sigma = x[placed], y[placed], sigma[placed]
+        has_error = (sigma > 0) & (sigma < np.inf) & ~is_filler(sigma)
         usable = np.isfinite(y) & ~is_filler(y) & (y != 0) & (sigma != np.inf)
+        if 2 * np.count_nonzero(usable & has_error) > np.count_nonzero(usable):
+            usable &= has_error
         if len(np.unique(x[usable])) < FEWEST_PIXELS:
             raise NoUsableFlux("no usable flux")
         x = to_microns(x, wavelength_unit or _unit_of(wavelength))
-        sigma = np.where((sigma > 0) & (sigma < np.inf) & ~is_filler(sigma), sigma, np.nan)
+        sigma = np.where(has_error, sigma, np.nan)
         sigma = in_flux_unit(sigma, _unit_of(error), y, own_unit, x)
         scale = x ** wavelength_power(flux_unit or own_unit)
         return cls(x, np.where(usable, y, np.nan) * scale, sigma * scale)
@@ -81,15 +85,11 @@ class Spectrum:
         return cls.from_arrays(spectrum.wavelength, flux, error, flux_unit=flux_unit)
 
     def with_errors(self) -> "Spectrum":
-        """Fill unknown errors: from their neighbours, or else from the scatter between pixels."""
+        """Fill unknown errors from the scatter between pixels."""
         good = np.isfinite(self.flux)
-        known = good & np.isfinite(self.error)
-        if known.sum() == good.sum():
+        if np.isfinite(self.error[good]).all():
             return self
-        if 2 * known.sum() > good.sum():
-            error = np.interp(self.wavelength, self.wavelength[known], self.error[known])
-        else:
-            error = np.interp(self.wavelength, self.wavelength[good], _scatter(self.flux[good]))
+        error = np.interp(self.wavelength, self.wavelength[good], _scatter(self.flux[good]))
         return replace(self, error=error)
 
 

@@ -1,8 +1,10 @@
 """Finding Gaia's stars in another survey's table."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from secondlight.core.columns import Aliases, Columns
+from secondlight.core.columns import Aliases, Columns, plain
 from secondlight.spectra.sky import (
     GAIA_EPOCH,
     degrees,
@@ -14,7 +16,6 @@ from secondlight.spectra.sky import (
 from secondlight.surveys.record import Catalogue
 
 EPOCH_SPREAD = 8.0  # years by which a row's own epoch may differ from its survey's
-# A cross-match keeps the user's `ra` and `dec` beside the survey's own, so those come last.
 POSITIONS = {
     "own_ra": ["RAJ2000", "RA_ICRS", "RAdeg", "raMean", "_RAJ2000", "ra"],
     "own_dec": ["DEJ2000", "DE_ICRS", "DEdeg", "decMean", "_DEJ2000", "dec"],
@@ -23,6 +24,14 @@ POSITIONS = {
 
 def position_aliases(catalogue: Catalogue) -> Aliases:
     return POSITIONS | {"own_epoch": catalogue.epoch_columns}
+
+
+def own_positions(names: Sequence[str]) -> Aliases:
+    """A cross-match keeps the user's position, and puts the survey's own after it."""
+    return {
+        axis: [name for name in reversed(names) if plain(name) in map(plain, spellings)]
+        for axis, spellings in POSITIONS.items()
+    }
 
 
 def search_radius(catalogue: Catalogue, proper_motions: np.ndarray) -> float:

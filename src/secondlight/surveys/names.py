@@ -10,12 +10,18 @@ from astropy.table import Table
 from secondlight.core.columns import Columns, plain
 from secondlight.core.errors import InputError
 from secondlight.surveys import known
+from secondlight.surveys.columns import error_column, holds_magnitudes
 from secondlight.surveys.known import PASSBANDS
 from secondlight.surveys.record import Survey
 
 GAIA_G, GAIA_BP, GAIA_RP = (band.id for band in known.GAIA.bands)
 # A band's letter with no survey: `Jmag`, `u_mag`, `mag_g`, `yAperMag3`, `V`.
-BARE = re.compile(r"(?:mag_?)?(ks|[ubvgrizyjhk])[_ -]?(?:mag|apermag3)?(?: ?[(\[]mag[)\]])?", re.I)
+BARE = re.compile(
+    r"(?:(?:wavg_)?mag_?(?:psf_)?)?(ks|[ubvgrizyjhk])[_ -]?(?:mag1?|1?apermag3|ap3)?(?: ?\(\w+\))?",
+    re.IGNORECASE,
+)
+# Letters that, standing alone beside the first of each, are velocities and coordinates.
+OTHER_LETTERS = {"W": "UV", "X": "YZ", "x": "yz", "l": "b", "L": "B"}
 FARTHEST_FROM_COLOURS = 1.5  # mag by which an apparent G, or a g, can lie outside BP and RP
 
 
@@ -43,7 +49,12 @@ def _ids() -> dict[str, str]:
 @cache
 def _columns() -> dict[str, str]:
     archives = {plain(c): name for name, (_, _, band) in PASSBANDS.items() for c in band.columns}
-    return archives | _ids()
+    prefixed = {
+        plain(prefix) + column: name
+        for column, name in archives.items()
+        for prefix in PASSBANDS[name][0].prefixes
+    }
+    return prefixed | archives | _ids()
 
 
 def band_named(name: str) -> str:
@@ -53,7 +64,7 @@ def band_named(name: str) -> str:
     """
     if "'" in name:
         return name
-    lookup = _ids() if ":" in name else _columns() | {"ks": "2MASS/2MASS.Ks"}
+    lookup = _ids() if ":" in name else _columns()
     return lookup.get(plain(name), name)
 
 
@@ -65,21 +76,20 @@ def _named_columns(names: Iterable[str], own_bands: Collection[str] = ()) -> dic
     found = {
         n: next((lookup[s] for s in spellings if s in lookup), "") for n, spellings in stems.items()
     }
+    found |= {name: lookup.get(plain(name[1:-1]) + "mag", "") for name in found if name[:1] == "["}
     return {name: band for name, band in found.items() if band and "'" not in name}
 
 
-def _bare_columns(names: Collection[str]) -> dict[str, str]:
-    """Each with its letter, in the case that it is written in.
-
-    Beside `rmag`, a lone `z` is a redshift, and beside `l`, a lone `b` is a latitude.
-    """
+def _bare_columns(table: Table) -> dict[str, str]:
+    """Each with its letter, in the case that it is written in."""
+    names = table.colnames
     letters = {name: match[1] for name in names if (match := BARE.fullmatch(name))}
-    optical = {
-        name for name, letter in letters.items() if letter.lower() in "ubvrizy" or letter == "g"
+    others = {letter for first, rest in OTHER_LETTERS.items() if first in names for letter in rest}
+    return {
+        name: letter
+        for name, letter in letters.items()
+        if name != letter or (name not in others and holds_magnitudes(table, name))
     }
-    lone = {name for name in optical if name == letters[name]}
-    others = lone if optical - lone else {"b", "B"} if {"l", "L"} & set(names) else set()
-    return {name: letter for name, letter in letters.items() if name not in others}
 
 
 def _is_johnson(letters: Collection[str]) -> bool:
@@ -87,21 +97,19 @@ def _is_johnson(letters: Collection[str]) -> bool:
     return "b" in lower or ("v" in lower and "z" not in lower)
 
 
-def _case_counts(names: Iterable[str]) -> bool:
+def _case_counts(table: Table) -> bool:
     """Whether the header tells `Gmag` from `gmag`, as VizieR's do, or is all in one case."""
-    bands = (
-        match[1] for n in names if (match := BARE.fullmatch(n) or re.match("(?i)([br]p).?mag", n))
-    )
-    return len({band[0].isupper() for band in bands}) > 1
+    colours = [name for name in table.colnames if re.match("(?i)[br]p.?mag", name)]
+    return len({band[0].isupper() for band in [*_bare_columns(table).values(), *colours]}) > 1
 
 
 def gaia_g_column(table: Table) -> str | None:
     """The column of apparent G. VizieR's `GMAG` is absolute, and its `gmag` another survey's."""
-    named, bare = _named_columns(table.colnames), _bare_columns(table.colnames)
+    named, bare = _named_columns(table.colnames), _bare_columns(table)
     if explicit := [name for name, band in named.items() if band == GAIA_G]:
         return explicit[0]
     candidates = [n for n, letter in bare.items() if letter in "gG" and not _is_absolute(n, table)]
-    if _case_counts(table.colnames):
+    if _case_counts(table):
         return next((name for name in candidates if bare[name] == "G"), None)
     others = set(map(str.lower, bare.values())) & set("z" if _is_johnson(bare.values()) else "uriz")
     has_colours = GAIA_BP in named.values() or GAIA_RP in named.values()
@@ -127,16 +135,25 @@ def _is_absolute(name: str, table: Table) -> bool:
     return bool(np.sum(gap > FARTHEST_FROM_COLOURS) > np.sum(gap <= FARTHEST_FROM_COLOURS))
 
 
-def survey_columns(names: Collection[str], survey: Survey) -> dict[str, str]:
-    """The magnitude columns of a table that is known to be this survey's, with their SVO ids."""
-    ids = _by_letter(survey)
+def survey_columns(table: Table, survey: Survey) -> dict[str, str]:
+    """The magnitude columns of a table that is known to be this survey's, with their SVO ids.
+
+    A cross-match keeps the user's columns too. The survey's own come later, and have errors.
+    """
+    ids, names = _by_letter(survey), table.colnames
     found = {name: band for name, band in _named_columns(names).items() if band in ids.values()}
-    # A cross-match keeps the user's columns, where `Gmag` is Gaia's.
-    bare = {n: x for n, x in _bare_columns(names).items() if x != "G" or not _case_counts(names)}
-    found |= {name: ids[letter.lower()] for name, letter in bare.items() if letter.lower() in ids}
-    order = [plain(column) for band in survey.bands for column in band.columns]
-    best = sorted(found, key=lambda n: order.index(plain(n)) if plain(n) in order else len(order))
-    chosen = {found[name]: name for name in reversed(best)}
+    found |= {n: ids[x.lower()] for n, x in _bare_columns(table).items() if x.lower() in ids}
+    if twins := [n for n in names if re.fullmatch(".+_[xy12]", n) and n[:-2] in found]:
+        raise InputError(f"{twins[0]} and {twins[0][:-2]} could both be the survey's; keep one")
+    archives = [plain(column) for band in survey.bands for column in band.columns]
+
+    def rank(name: str) -> tuple[bool, int, bool, int]:
+        has_error = error_column(names, name, found[name]) is not None
+        place = archives.index(plain(name)) if plain(name) in archives else len(archives)
+        has_our_case = name[0] == PASSBANDS[found[name]][2].short[0]
+        return has_error, -place, has_our_case, names.index(name)
+
+    chosen = {found[name]: name for name in sorted(found, key=rank)}
     return {chosen[band.id]: band.id for band in survey.bands if band.id in chosen}
 
 
@@ -148,10 +165,10 @@ def band_columns(table: Table, own_bands: Collection[str] = ()) -> dict[str, str
     found = _named_columns(table.colnames, own_bands)
     if gaia := gaia_g_column(table):
         found[gaia] = GAIA_G
-    case_counts = _case_counts(table.colnames)
+    case_counts = _case_counts(table)
     bare = {
         name: letter
-        for name, letter in _bare_columns(table.colnames).items()
+        for name, letter in _bare_columns(table).items()
         if name not in found
         and not (letter in "gG" and _is_absolute(name, table))
         and not (letter == "G" and case_counts)
@@ -179,8 +196,12 @@ def _groups(bare: dict[str, str], case_counts: bool) -> Iterable[tuple[Survey, l
     }
     has_sloan = bool(lower(left) & set("gri"))
     infrared = take(["J", "H", "K", "KS", "Y", "Z"] if case_counts else ["j", "h", "k", "ks"])
+    is_aperture = [name for name in left if re.search("(?i)ap(er|3)", name)]
+    infrared += take({left[name] for name in is_aperture} & set("yz"))
     infrared += take("yz") if infrared and not has_sloan and not case_counts else []
-    if lower(infrared) & set("yz") or any("aper" in name.lower() for name in infrared):
+    if lower(infrared) & set("yz") or any(
+        re.search("(?i)ap(er|3)|mag1", name) for name in infrared
+    ):
         if not lower(infrared) & {"k", "ks"}:
             raise _ambiguous(infrared[0], bare[infrared[0]])
         yield known.VISTA if "ks" in lower(infrared) else known.UKIDSS, infrared

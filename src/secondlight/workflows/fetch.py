@@ -20,7 +20,7 @@ from secondlight.gaia.files import EmptyZip, Piece, read_piece
 from secondlight.whitedwarf.catalogue import read_ids
 
 
-@command("whitedwarf fetch", output=Folder(["catalogue.csv", "empty.csv"]))
+@command("whitedwarf fetch", output=Folder(["empty.csv", "catalogue.csv"]))
 def fetch(
     ids: TableLike,
     output: PathLike,

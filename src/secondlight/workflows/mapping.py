@@ -37,7 +37,7 @@ Tables: TypeAlias = TableLike | Sequence[TableLike]
 PAPER_PRECISION = 0.88
 MAP_FOLDER = Folder(
     [
-        *("sources.csv", "neurons.csv", "nearby.csv", "contamination.csv"),
+        *("neurons.csv", "sources.csv", "nearby.csv", "contamination.csv"),
         *("map.npz", "metrics.json", "map.png", "map.{figure}", "confusion.{figure}"),
         *(
             "spectra.{figure}",

@@ -25,7 +25,12 @@ from secondlight.gaia.xp import Xp
 from secondlight.spectra.bands import AB
 from secondlight.spectra.distances import distances_in, extinctions_in
 from secondlight.spectra.sky import GAIA_EPOCH, degrees, moved
-from secondlight.surveys.crossmatch import nearest_rows, position_aliases, search_radius
+from secondlight.surveys.crossmatch import (
+    nearest_rows,
+    own_positions,
+    position_aliases,
+    search_radius,
+)
 from secondlight.surveys.known import SURVEYS
 from secondlight.surveys.names import survey_columns
 from secondlight.surveys.points import FLAGGED, MAG_TO_FRACTION, Points
@@ -121,8 +126,9 @@ def _matched(
     """The survey's points for each star, from the nearest row that has a good one."""
     aliases = {**position_aliases(catalogue), **survey.flag_columns}
     table = read_table(source, aliases, "own_ra", "own_dec")
+    table.aliases = {**aliases, **own_positions(table.table.colnames)}
     with naming(table.origin):
-        if not (bands := survey_columns(table.table.colnames, survey)):
+        if not (bands := survey_columns(table.table, survey)):
             raise InputError(f"has no column of {survey.name} magnitudes")
         points = wide_points(table, bands).as_measured()
     if absent := [flag for flag in survey.flag_columns if flag not in table]:

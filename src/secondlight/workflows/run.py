@@ -33,7 +33,7 @@ from secondlight.workflows.simulate import simulate
 from secondlight.workflows.spectrum_files import list_given
 
 TABLES = [
-    f"{name}.csv" for name in ("selected", "sources", "candidates", "photometry", "fits", "golden")
+    f"{name}.csv" for name in ("candidates", "selected", "sources", "photometry", "fits", "golden")
 ]
 RUN_FOLDER = Folder(
     [*TABLES, "quartiles.csv", "distributions.{figure}", "cooling_tracks.{figure}"],

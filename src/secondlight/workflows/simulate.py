@@ -25,7 +25,7 @@ from secondlight.whitedwarf.scanner import Scanner
 from secondlight.workflows.convert import write_xp
 
 CHUNK = 4000
-SURVEY = Folder(["xp.parquet", "truth.csv", "catalogue.csv", "photometry.csv", "labels.csv"])
+SURVEY = Folder(["truth.csv", "xp.parquet", "catalogue.csv", "photometry.csv", "labels.csv"])
 
 
 def _universe(

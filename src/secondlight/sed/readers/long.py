@@ -9,6 +9,7 @@ from secondlight.sed.readers.rows import Rows, as_magnitudes, bands_in
 from secondlight.spectra.bands import Band
 from secondlight.spectra.units import JANSKY, flux_unit
 from secondlight.surveys.points import Points, limits_without_errors
+from secondlight.surveys.wide import magnitude_errors, to_own_system
 
 # What `photometry` wrote in format 1, with SDSS's offsets applied and no column to say so.
 FORMAT_1 = [
@@ -35,7 +36,13 @@ def rows(table: Columns, bands: dict[str, Band]) -> Rows | None:
         kind: f"{kind}_error" if f"{kind}_error" in table or kind not in table else "error"
         for kind in ("mag", "flux")
     }
-    mag, error = table.numbers("mag"), table.numbers(errors["mag"], below=9.9)
+    stated = (table.unit("mag") if "mag" in table else None) or ""
+    systems = list(
+        zip(band, table.text("system") + " " + table.text("unit") + " " + stated, strict=True)
+    )
+    offsets = {key: to_own_system(*key) for key in set(systems)}
+    mag = table.numbers("mag") + [offsets[key] for key in systems]
+    error = magnitude_errors(table, errors["mag"])
     has_error_column = np.full(len(band), errors["mag"] in table)
     if "flux" in table:
         flux, flux_error = (_jansky(table, name) for name in ("flux", errors["flux"]))
@@ -46,7 +53,8 @@ def rows(table: Columns, bands: dict[str, Band]) -> Rows | None:
             np.isnan(mag), as_magnitudes(band, flux, flux_error, bands), [mag, error]
         )
 
-    unmarked = has_error_column & np.isnan(error) & (table.text("is_limit") == "")
+    unmarked = has_error_column & ~(error > 0) & (table.text("is_limit") == "")
+    unmarked |= table.text("quality") == "U"
     points = Points.of(
         band, mag, error, table.flags("is_limit") | limits_without_errors(band, unmarked)
     )
@@ -68,7 +76,8 @@ def _jansky(table: Columns, name: str) -> np.ndarray:
         return table.numbers(name)
     units, row = np.unique(table.text("unit"), return_inverse=True)
     factors = []
-    for spelling in (stated(name) or unit or stated("flux") or "Jy" for unit in units.tolist()):
+    for own in units.tolist():
+        spelling = stated(name) or ("" if "mag" in own.lower() else own) or stated("flux") or "Jy"
         if not ((unit := flux_unit(spelling)) and unit.is_equivalent(u.Jy)):
             raise InputError(f"column {table.name(name)} is in {spelling[:30]}; give it in Jy")
         factors.append(unit.to(u.Jy))

@@ -1,11 +1,15 @@
 """What every layout of photometry is read into."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+from astropy.table import Table
 
 from secondlight.core.columns import Columns, plain
+from secondlight.core.errors import InputError
 from secondlight.spectra.bands import AB, Band
 from secondlight.spectra.distances import (
     DISTANCE_ALIASES,
@@ -13,23 +17,26 @@ from secondlight.spectra.distances import (
     extinctions_in,
     in_arcseconds,
 )
-from secondlight.surveys.names import band_named
+from secondlight.surveys.names import band_columns, band_named
 from secondlight.surveys.points import MAG_TO_FRACTION, Points
 
 ALIASES = {
     "name": ["object", "source_id", "GaiaEDR3", "GaiaDR3", "id", "Source"],
     "band": ["filter", "sed_filter"],
     "mag": ["magnitude"],
-    "mag_error": ["mag_err", "e_mag", "magnitude_error"],
+    "mag_error": ["mag_err", "e_mag", "magnitude_error", "mag_unc", "dmag", "mag_sigma", "emag"],
+    "system": ["mag_system", "magsys"],
+    "quality": ["ph_qual", "qph", "Qflg"],
     "flux": ["flux_jy", "flux_mjy", "flux_ujy", "flux_density", "fnu"],
     "flux_error": [f"flux_{e}{u}" for e in ("error", "err") for u in ("", "_jy", "_mjy", "_ujy")]
     + [f"flux_{u}_{e}" for e in ("error", "err") for u in ("jy", "mjy", "ujy")]
     + ["e_flux", "eflux"],
     "error": ["err", "uncertainty", "sigma"],
     "unit": ["flux_unit"],
-    "is_limit": ["upper_limit", "limit", "is_upper_limit"],
+    "is_limit": ["upper_limit", "limit", "is_upper_limit", "uplim"],
     "is_corrected": [],
     **DISTANCE_ALIASES,
+    "distance": [*DISTANCE_ALIASES["distance"], "dis"],
     "av_error": ["av_err", "e_av"],
     "period": [],
     "age": [],
@@ -99,6 +106,10 @@ def bands_in(table: Columns, bands: dict[str, Band]) -> np.ndarray:
     spellings, spelling = np.unique(table.text("band"), return_inverse=True)
     own = {plain(name): name for name in bands if "/" not in name}
     ids = [s if s in bands else own.get(plain(s)) or band_named(s) for s in spellings.tolist()]
+    with suppress(InputError):  # bare letters that could be of several surveys stay unknown
+        bare = [name for name in ids if name not in bands and re.fullmatch("[A-Za-z]s?", name)]
+        decided = band_columns(Table([dict.fromkeys(bare, 15.0)])) if bare else {}
+        ids = [decided.get(name, name) for name in ids]
     return np.array(ids, object)[spelling]
 
 

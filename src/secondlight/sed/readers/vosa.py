@@ -59,6 +59,6 @@ def rows(table: Columns, bands: dict[str, Band]) -> Rows | None:
     )
     from_flux = as_magnitudes(band, value * to_jansky, error * to_jansky, bands)
     mag, mag_error = np.where(is_mag, [value, error], from_flux)
-    is_limit = tagged("uplim") | limits_without_errors(band, np.isnan(error))
+    is_limit = tagged("uplim") | limits_without_errors(band, ~(error > 0))
     left_out = np.where(tagged(*NOT_FITTED), "marked not to be fitted", "")
     return Rows.of(table, Points.of(band, mag, mag_error, is_limit, left_out).as_measured())

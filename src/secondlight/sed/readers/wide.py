@@ -6,10 +6,11 @@ from secondlight.core.columns import Columns
 from secondlight.core.notes import note
 from secondlight.sed.readers.rows import Rows
 from secondlight.spectra.bands import Band
+from secondlight.surveys.columns import unused_magnitudes
 from secondlight.surveys.known import PASSBANDS
 from secondlight.surveys.names import band_columns
 from secondlight.surveys.points import Points
-from secondlight.surveys.wide import unused_magnitudes, wide_points
+from secondlight.surveys.wide import wide_points
 
 
 def rows(table: Columns, bands: dict[str, Band]) -> Rows | None:

@@ -21,17 +21,12 @@ from secondlight.spectra.units import Units
 
 TEXT_LIMIT = 64 * MEGABYTE
 
+Layout = Callable[[Sequence[Block], Units], Iterable[Found]]
+
 # Each yields nothing for a file that is not its own. The first that yields anything has the file.
-LAYOUTS: list[Callable[[Sequence[Block], Units], Iterable[Found]]] = [
-    desi.spectra,
-    euclid.spectra,
-    sdss.spectra,
-    lamost.spectra,
-    spextool.spectra,
-    iraf.spectra,
-    images.spectra,
-    table.spectra,
-]
+LAYOUTS: list[Layout] = [desi.spectra, euclid.spectra, sdss.spectra, lamost.spectra]
+# Any other file may mix these.
+PLAIN_LAYOUTS: list[Layout] = [spextool.spectra, iraf.spectra, images.spectra, table.spectra]
 KNOWN_NAMES = every_name(table.ALIASES)
 
 
@@ -93,15 +88,17 @@ def read_spectrum(
 
     Of a file with several objects, `label` picks the one that `classify` calls `file[label]`.
     """
-    found = _entries(
-        "", read_blocks(path, KNOWN_NAMES, TEXT_LIMIT), Units(wavelength_unit, flux_unit)
-    )
+    found = _entries("", _blocks(path), Units(wavelength_unit, flux_unit))
     by_label = {entry.name[1:-1]: entry for entry in found}
     if (entry := by_label.get(label or "")) is None:
         raise InputError(f"holds {len(found)} spectra; pick a label from {some_of(by_label)}")
     if entry.spectrum is None:
         raise InputError(entry.fault)
     return entry.spectrum
+
+
+def _blocks(path: PathLike) -> list[Block]:
+    return read_blocks(path, KNOWN_NAMES, TEXT_LIMIT, table.without_brackets)
 
 
 def _found(source: Any, units: Units) -> list[Found]:
@@ -113,13 +110,15 @@ def _found(source: Any, units: Units) -> list[Found]:
         )
         return [Found(None, partial(Spectrum.from_specutils, one, units.flux)) for one in rows]
     if isinstance(source, str | os.PathLike):
-        source = read_blocks(source, KNOWN_NAMES, TEXT_LIMIT)
+        source = _blocks(source)
     blocks = [Block.of(source)] if isinstance(source, Table) else source
     if not (isinstance(blocks, list) and all(isinstance(block, Block) for block in blocks)):
         raise UsageError(f"a {type(source).__name__} is no spectrum; use Spectrum.from_arrays")
     for layout in LAYOUTS:
         if found := list(layout(blocks, units)):
             return found
+    if found := [one for layout in PLAIN_LAYOUTS for one in layout(blocks, units)]:
+        return found
     shapes = [block.data.shape for block in blocks if block.kind == "image"]
     raise InputError(
         f"an image of shape {shapes[0]} with no wavelengths in its rows or its header"

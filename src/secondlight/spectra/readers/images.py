@@ -11,26 +11,31 @@ from astropy.table import Table
 
 from secondlight.core.errors import InputError
 from secondlight.core.reading import Block
+from secondlight.spectra.readers.bad_pixels import is_mark
 from secondlight.spectra.readers.found import Found, orders_or_objects, target_of
 from secondlight.spectra.readers.table import spectrum_from_table
 from secondlight.spectra.units import Units, to_microns
 
 # Extensions that describe the flux image beside them, and the columns that they stand for.
 COMPANIONS = {
-    **dict.fromkeys(("ERR", "ERRS", "ERROR", "SIG", "SIGMA", "STD", "NOISE", "UNCERT"), "error"),
-    **dict.fromkeys(("VAR", "VARIANCE", "STAT"), "variance"),
-    **dict.fromkeys(("MASK", "DQ", "QUAL", "QUALITY", "FLAG", "FLAGS"), "mask"),
-    **{"IVAR": "ivar", "BPM": "bad", "WAVE": "wavelength", "WAVELENGTH": "wavelength"},
+    "ivar": re.compile(r"IVAR|INVERSE|WEIGHT"),
+    "variance": re.compile(r"VAR(IANCE)?$|^STAT$|VARIANCE"),
+    "error": re.compile(r"ERR|SIG(MA)?$|^STD|NOISE|UNC"),
+    "wavelength": re.compile(r"^WAVE"),
 }
-NOT_FLUX = {*COMPANIONS, "SKY", "BACKGROUND", "MODEL", "CONTINUUM"}
+OTHER_LIGHT = {"SKY", "BACKGROUND", "MODEL", "CONTINUUM"}
 IRAF_BANDS = 4  # spectrum, raw spectrum, background and sigma
 
 
 def spectra(blocks: Sequence[Block], units: Units) -> Iterator[Found]:
-    for block in (b for b in blocks if b.kind == "image" and b.name not in NOT_FLUX):
-        if (axis := _companions(block, blocks).get("wavelength")) is not None:
+    for block in (b for b in blocks if b.kind == "image" and not _role(b, blocks)):
+        if block.name in OTHER_LIGHT or str(block.header.get("CTYPE1")).startswith("MULTISPE"):
+            continue
+        if (axis := companions(block, blocks).get("wavelength")) is not None:
             wavelength, unit = axis.data, axis.header.get("BUNIT")
-        elif "CRVAL1" in block.header and not re.match("RA|GLON", block.header.get("CTYPE1", "")):
+        elif has_own_scale(block.header) and not re.match(
+            "RA|GLON", block.header.get("CTYPE1", "")
+        ):
             wavelength, unit = _wavelengths(block.header, block.hdu.shape[-1])
         else:
             continue
@@ -44,7 +49,7 @@ def spectra_in_image(
     """An object for each row of flux, unless the rows are orders."""
     columns = _flux_and_error(block.data, block.header)
     stated = {"flux": block.header.get("BUNIT")}
-    for name, other in _companions(block, blocks).items():
+    for name, other in companions(block, blocks).items():
         columns[name], stated[name] = np.atleast_2d(other.data), other.header.get("BUNIT")
     columns["wavelength"] = np.broadcast_to(microns, columns["flux"].shape)
     names = [f"{n} ({stated[n]})" if stated.get(n) and n != "wavelength" else n for n in columns]
@@ -57,15 +62,33 @@ def spectra_in_image(
     yield from orders_or_objects(list(columns["wavelength"]), reads, target, label)
 
 
-def _companions(block: Block, blocks: Sequence[Block]) -> dict[str, Block]:
+def companions(block: Block, blocks: Sequence[Block]) -> dict[str, Block]:
     return {
-        COMPANIONS[other.name]: other
+        role: other
         for other in blocks
-        if other.name in COMPANIONS
-        and other.kind == "image"
+        if other.kind == "image"
+        and (role := _role(other, blocks))
         and other.header.get("EXTVER", 1) == block.header.get("EXTVER", 1)
         and other.hdu.shape[-1] == block.hdu.shape[-1]
     }
+
+
+def _role(block: Block, blocks: Sequence[Block]) -> str:
+    """The column that an extension stands for; empty if it is flux."""
+    if block is blocks[0]:
+        return ""
+    title = f"{block.name} {block.header.get('UTYPE', '')}".upper().strip()  # as astropy's CCDData
+    if is_mark(block.name):
+        return block.name
+    if not title and blocks[0].kind == "image" and block.hdu.shape == blocks[0].hdu.shape:
+        return "error" if _is_error(blocks[0].data, block.data) else ""
+    return next((role for role, pattern in COMPANIONS.items() if pattern.search(title)), "")
+
+
+def has_own_scale(header: Mapping[str, Any]) -> bool:
+    """Whether the header gives wavelengths, and not just the pixel numbers of a bare WCS."""
+    is_stated = header.get("CRVAL1", 0) not in (0, 1) or "WAT2_001" in header or "CUNIT1" in header
+    return is_stated and "CRVAL1" in header and "XUNITS" not in header
 
 
 def _wavelengths(header: Mapping[str, Any], count: int) -> tuple[np.ndarray, str | None]:
@@ -102,4 +125,4 @@ def _flux_and_error(image: np.ndarray, header: Mapping[str, Any]) -> dict[str, n
 
 def _is_error(flux: np.ndarray, other: np.ndarray) -> bool:
     """An error is never negative, and is well below the flux of any spectrum that can be used."""
-    return not np.any(other < 0) and bool(np.nanmedian(other) < np.nanmedian(np.abs(flux)) / 2)
+    return not np.any(other < 0) and bool(np.nanmedian(other) < np.nanmedian(np.abs(flux)) / 4)

@@ -4,9 +4,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
+from astropy.table import Table
 
+from secondlight.core.columns import Columns
 from secondlight.core.reading import Block
+from secondlight.spectra.readers.bad_pixels import bad_pixels, is_mark
 from secondlight.spectra.readers.found import Found, merged, target_of
+from secondlight.spectra.readers.images import companions, has_own_scale
 from secondlight.spectra.spectrum import Spectrum
 from secondlight.spectra.units import Units
 
@@ -19,6 +23,10 @@ def spectra(blocks: Sequence[Block], units: Units) -> Iterator[Found]:
             "wavelength_unit": units.wavelength or header.get("XUNITS"),
             "flux_unit": units.flux or header.get("YUNITS"),
         }
+        for name, other in companions(block, blocks).items() if blocks[1:] else ():
+            if is_mark(name) and other.data.size == planes[:, 1].size:
+                bad = bad_pixels(Columns(Table({name: other.data.ravel()}), {}))
+                planes[:, 1][bad.reshape(len(planes), -1)] = np.nan
         apertures = max(len(planes) // int(header.get("NORDERS") or 1), 1)
         for n in range(apertures):
             orders = [partial(_order, plane, **stated) for plane in planes[n::apertures]]
@@ -29,9 +37,9 @@ def spectra(blocks: Sequence[Block], units: Units) -> Iterator[Found]:
 
 def _planes(block: Block) -> np.ndarray:
     """None of them, unless the first row runs steadily up or down, as only wavelengths do."""
-    shape, header = block.hdu.shape, block.header
-    if "XUNITS" not in header and (header.get("CRVAL1", 0) not in (0, 1) or "WAT2_001" in header):
-        return np.empty(0)  # the wavelengths are in the header
+    shape = block.hdu.shape
+    if has_own_scale(block.header) or "WAT2_001" in block.header or is_mark(block.name):
+        return np.empty(0)
     is_transposed = len(shape) == 2 and shape[0] > shape[1]
     if len(shape) not in (2, 3) or not 2 <= shape[-1 if is_transposed else -2] <= 4:
         return np.empty(0)

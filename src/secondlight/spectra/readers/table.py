@@ -40,8 +40,9 @@ ALIASES = {
     ],
     "variance": ["var", "flux_variance", "flux_var"],
     "inverse_variance": ["ivar", "flux_ivar", "invvar", "opt_flam_ivar"],
-    "object": ["name", "target", "source_id", "object_id", "targetid", "designation", "star", "id"],
-    **bad_pixels.ALIASES,
+    "object": ["name", "target", "source_id", "object_id", "targetid", "designation", "star", "id"]
+    + ["object_name", "obj", "objname", "target_name", "star_name", "source"],
+    "weight": ["weights"],
 }
 # Units and conventions that are spelt inside a name, as in `wavelength_nm` or `flux_ujy`.
 WAVELENGTH_IN_NAME = re.compile(r"(?<=[_ ])(um|microns?|nm|aa|angstroms?)$", re.IGNORECASE)
@@ -53,7 +54,9 @@ MAIN_TABLES = ("COADD", "EXTRACT1D")
 def spectra(blocks: Sequence[Block], units: Units) -> Iterator[Found]:
     tables = [block for block in blocks if block.kind == "table"]
     tables = [block for block in tables if block.name in MAIN_TABLES] or tables
-    usable = [block for block in tables if is_spectrum(block.data)] or tables[:1]
+    usable = [block for block in tables if is_spectrum(block.data)]
+    if not any(block.kind == "image" for block in blocks):
+        usable = usable or tables[:1]  # which will say what it lacks
     if skipped := [b.name or n for n, b in enumerate(tables, 1) if not any(b is u for u in usable)]:
         note(f"skipped tables without wavelength and flux: {some_of(skipped)}")
     for block in usable:
@@ -62,6 +65,10 @@ def spectra(blocks: Sequence[Block], units: Units) -> Iterator[Found]:
         label = str(block.header.get("SOURCEID") or block.name or "") or None
         columns = _columns(block.data)
         columns.require("wavelength", "flux")
+        read = {columns.name(name) for name in ALIASES if name in columns}
+        unread = [name for name in columns.aliases["flux"] if name in columns.table.colnames]
+        if unread := [name for name in dict.fromkeys(unread) if name not in read]:
+            note(f"read column {columns.name('flux')}, and not {some_of(unread)}")
         for name, parts in _objects(columns):
             reads = [partial(_spectrum, part, units) for part in parts]
             wavelengths = [part.as_written("wavelength") for part in parts] if parts[1:] else []
@@ -88,9 +95,11 @@ def is_spectrum(table: Table) -> bool:
 
 def _columns(table: Table) -> Columns:
     """The usual names, then names that merely start like them, then position if unnamed."""
+    table = _upright(table)
     names = table.colnames
     errors = [name for name in names if re.search(f"({ERROR_WORDS})($|[_ ])", name.lower())]
     others = {plain(name) for key in ALIASES.keys() - {"flux"} for name in ALIASES[key]}
+    others |= {plain(name) for name in names if bad_pixels.is_mark(name)}
     fluxes = [n for n in names if plain(n).startswith("flux") and plain(n) not in others]
     waves = [name for name in names if plain(name).startswith(("wave", "lambda"))]
     aliases = ALIASES | {
@@ -105,8 +114,38 @@ def _columns(table: Table) -> Columns:
     elif len(names) <= 3 or names[-1] == f"col{len(names)}":
         aliases = {key: [n] for key, n in zip(("wavelength", "flux", "error"), names, strict=False)}
         if len(names) == 4 and _looks_like_flags(table[names[3]]):
-            aliases["flag"] = names[3:]
+            table = Table([table[name] for name in names], names=[*names[:3], "flag"])
     return Columns(table, aliases)
+
+
+def _upright(table: Table) -> Table:
+    """Without names, a table may have been saved on its side, or with pandas' row numbers."""
+    names = table.colnames
+    if not names or names[-1] != f"col{len(names)}":
+        return table
+    if len(table) <= 4 and len(names) >= FEWEST_PIXELS:
+        columns = list(np.array([Columns(table, {}).as_written(name) for name in names]).T)
+    elif len(names) > 2 and table[names[0]].dtype.kind == "i" and _counts_rows(table[names[0]]):
+        columns = list(table.itercols())[1:]
+    else:
+        return table
+    return Table(columns, names=[f"col{n}" for n in range(1, len(columns) + 1)])
+
+
+def _counts_rows(column: Column) -> bool:
+    numbers = np.ma.compressed(column)
+    return np.array_equal(numbers, np.arange(len(numbers)))
+
+
+def without_brackets(text: str) -> str:
+    """A two-dimensional array as NumPy prints it, as a table; any other text as it is."""
+    if not re.match(r"\s*(array\()?\[\[", text):
+        return text
+    if "..." in text:
+        raise InputError(f"the array {CUT_SHORT}")
+    return "\n".join(
+        " ".join(row.replace(",", " ").split()) for row in re.findall(r"\[([^][]*)\]", text)
+    )
 
 
 def _looks_like_flags(column: Column) -> bool:
@@ -155,7 +194,8 @@ def _holds_arrays(columns: Columns, name: str = "flux") -> bool:
 def _pixel_rows(columns: Columns) -> list[Columns]:
     """For each row of arrays, a table with a row for each pixel."""
     tables = [Table() for _ in range(len(columns.table))]
-    for wanted in (name for name in columns.aliases if name in columns and name != "object"):
+    marks = filter(bad_pixels.is_mark, columns.table.colnames)
+    for wanted in (n for n in [*columns.aliases, *marks] if n in columns and n != "object"):
         if _holds_arrays(columns, wanted):
             name = columns.name(wanted)
             cells = Cells.of(arrow_column(columns.table[name]))
