@@ -89,6 +89,20 @@ def photometry(data, scratch):
     teff = dict(zip(map(str, published["GaiaEDR3"]), published["TeffH"], strict=True))
     ratio = np.nanmedian(np.asarray(table["wd_teff"]) / [teff[name] for name in table["name"]])
     verdict("bands/johnson.csv", abs(ratio - 1) < 0.1, "Teff over the published", float(ratio))
+    for clean, spoilt, band in (
+        ("clean", "y_faint", "PS1.y"),
+        ("pairs_clean", "pairs_nuv_faint", "NUV"),
+    ):
+        before, after = (fit("faint_band", f"{name}.csv")[0] for name in (clean, spoilt))
+        shift = np.abs(np.ma.filled(after["wd_teff"] / before["wd_teff"], np.nan) - 1)
+        gone = [band in notes for notes in np.ma.filled(after["notes"], "")]
+        verdict(
+            f"faint_band/{spoilt}",
+            np.mean(shift < 0.1) > 0.9 and np.mean(gone) > 0.9,
+            len(after),
+            float(np.mean(shift < 0.1)),
+            float(np.mean(gone)),
+        )
 
 
 if __name__ == "__main__":

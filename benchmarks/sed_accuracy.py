@@ -175,8 +175,8 @@ def cc_cet(data, scratch):
 def injected(data, scratch):
     """Pairs made of Koester and CIFIST atmospheres, fitted with the bundled grids."""
     grids, rng = outside_grids(data), np.random.default_rng(5)
-    hydrogen = load_grid(grids["wd_grid"], "")
-    universe = mock.Universe(hydrogen, hydrogen, load_grid(grids["companion_grid"], ""))
+    hydrogen = load_grid(grids["wd_grid"])
+    universe = mock.Universe(hydrogen, hydrogen, load_grid(grids["companion_grid"]))
     for paired in (True, False):
         truth, flux = universe.draw(1000, paired, True, rng)
         truth["source_id"] = np.arange(1, len(truth) + 1)

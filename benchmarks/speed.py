@@ -5,6 +5,7 @@ import sys
 import time
 import venv
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -20,15 +21,20 @@ import secondlight
 from secondlight.core.files import BUNDLED, cache_folder
 from secondlight.gaia.files import Piece, read_piece
 from secondlight.sed import vosa
-from secondlight.sed.fitter import Fitter
-from secondlight.sed.grids import bundled_grid
-from secondlight.sed.readers import read_photometry
 from secondlight.som.map import unit_length
 from secondlight.som.tuning import PAPER_GRID
 from secondlight.surveys.curves import known_bands
+from secondlight.twobody.families.dwarfs import companions
+from secondlight.twobody.families.hydrogen import hydrogen
+from secondlight.twobody.photometry import band_response
 from secondlight.ultracool.blends import blend, draw_pairs
 from secondlight.ultracool.library import bundled_singles
 
+RELEASED = "812b92a"
+FIT_LOOP = """
+import sys, timeit, secondlight
+print(min(timeit.repeat(lambda: secondlight.fit(sys.argv[1]), number=1, repeat=3)))
+"""
 SPLAT_LOOP = """
 import sys, time, splat
 def score(path):
@@ -251,56 +257,56 @@ def mapping(data, scratch):
 
 
 def fitting(data, scratch):
-    rng, bands = (
-        np.random.default_rng(0),
-        {n: b for n, b in known_bands().items() if n[-2:] not in ("W3", "W4")},
+    """Against the released commit, which needs this to be run from a clone."""
+    pairs, path = Table.read(data / "sed/photometry/sdss_pairs.csv"), scratch / "seven.csv"
+    pairs[[n for n in pairs.colnames if n.startswith(("name", "GALEX", "SLOAN"))]].write(path)
+    root = Path(__file__).parent.parent
+    archive = subprocess.check_output(["git", "archive", RELEASED, "src"], cwd=root)
+    subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
+    now, then = (
+        len(pairs)
+        / float(subprocess.check_output([sys.executable, "-c", FIT_LOOP, path], cwd=folder / "src"))
+        for folder in (root, scratch)
     )
-    names = [
-        name
-        for name in bands
-        if not name.startswith(("DENIS", "GALEX/GALEX.F", "GAIA/GAIA3.Gb", "GAIA/GAIA3.Gr"))
-    ][-75:]
-    fitter = Fitter.for_bands(
-        {name: bands[name] for name in names}, bundled_grid("da"), bundled_grid("btsettl")
+    row(
+        f"fit, {len(pairs):,} real pairs in 7 bands, objects/s",
+        now,
+        f"{RELEASED}: {then:.0f}",
+        now / then,
     )
-    hot, cool = (fitter.models[kind] for kind in ("white_dwarf", "dwarf"))
-    first, second = (
-        rng.choice(np.flatnonzero((m.teff > a) & (m.teff < b) & (m.logg == g)), 993)
-        for m, a, b, g in ((hot, 8000, 30_000, 8), (cool, 2400, 3300, 5))
-    )
-    flux = (hot.flux[first] * 0.013**2 + cool.flux[second] * 0.15**2) * (2.25461e-8 / 100) ** 2
-    mags = rng.normal(
-        -2.5 * np.log10(flux / [bands[name].zero_point for name in fitter.names]), 0.03
-    )
+
+    rng = np.random.default_rng(0)
+    bands = {
+        n: b for n, b in known_bands().items() if n.startswith(("OAJ", "PAN", "2MASS", "SLOAN"))
+    }
+    response = band_response(bands)
+    hot, cool = (family.seen_by(response)[1].light for family in (hydrogen(), companions()))
+    first, second = rng.integers(400, 700, 993), rng.integers(40, 56, 993)
+    flux = (hot[:, first] * 0.013**2 + cool[:, second] * 0.15**2).T * (2.25461e-8 / 100) ** 2
+    mags = rng.normal(-2.5 * np.log10(flux / [bands[n].zero_point for n in response.names]), 0.03)
     table = Table(
         {
-            "name": np.repeat(np.arange(993), 75),
-            "band": np.tile(fitter.names, 993),
+            "name": np.repeat(np.arange(993), len(bands)),
+            "band": np.tile(response.names, 993),
             "mag": mags.ravel(),
         }
     )
     table["mag_error"], table["distance"], table["av"] = 0.03, 100.0, 0.0
     for count in (1, 993):
-        table[: 75 * count].write(scratch / "points.csv", overwrite=True)
+        table[: len(bands) * count].write(scratch / "points.csv", overwrite=True)
         row(
-            f"fit, {count} × 75 bands",
+            f"fit, {count} × {len(bands)} bands",
             *command("whitedwarf", "fit", scratch / "points.csv", "-o", scratch / "a.csv"),
         )
-    source = read_photometry(table[:75], bands)[0]
-    ours = min(
-        timed(vosa.best_fits, source.flux, source.error, hot.flux, cool.flux) for _ in range(10)
+    error, clear = 0.03 * flux[:1], [np.ones((1, len(bands)))] * 2
+    ours = min(timed(vosa.best_fits, flux[:1], error, [hot, cool], clear) for _ in range(10))
+    white, red, target = hot.T / error, cool.T / error, (flux / error)[0]
+    peer = timed(lambda: [nnls(np.column_stack([w, r]), target) for w in white for r in red])
+    row(
+        f"search of {len(white) * len(red):,} pairs",
+        ours,
+        f"nnls loop {peer:.2f} s: {peer / ours:,.0f} ×",
     )
-    pairs, white, red = (
-        len(hot.flux) * len(cool.flux),
-        hot.flux / source.error,
-        cool.flux / source.error,
-    )
-    peer = timed(
-        lambda: [
-            nnls(np.column_stack([w, r]), source.flux / source.error) for w in white for r in red
-        ]
-    )
-    row(f"search of {pairs:,} pairs", ours, f"nnls loop {peer:.2f} s: {peer / ours:,.0f} ×")
 
 
 def the_rest(data, scratch):

@@ -87,6 +87,13 @@ def subdwarfs(data, scratch):
     _at_precision("combined score", is_binary, combined["combined_score"])
     _rates("combined score, with the test's refusals", is_binary, combined["is_candidate"])
     _at_precision("label-free test", is_binary, combined["binary_score"])
+    score = np.nan_to_num(np.asarray(combined["binary_score"]), nan=-1e9)
+    for rate in (0.02, 0.057):
+        _rates(
+            f"label-free test at FPR {rate}",
+            is_binary,
+            score > np.quantile(score[~is_binary], 1 - rate),
+        )
     _rates("label-free test, default threshold", is_binary, secondlight.scan(xp)["is_candidate"])
 
 
@@ -104,16 +111,25 @@ def mock(data, scratch):
         is_binary[unlabelled],
         mapped["binary_fraction"][usable][unlabelled],
     )
-    for title, catalogue in (
-        ("test", None),
-        ("test with parallax and extinction", scratch / "catalogue.csv"),
+    catalogue = {"catalogue": scratch / "catalogue.csv"}
+    for title, given in (
+        ("test", {}),
+        ("test with parallax and extinction", catalogue),
+        ("test with those and photometry", catalogue | {"photometry": scratch / "photometry.csv"}),
     ):
-        result = secondlight.scan(xp, catalogue=catalogue)[usable]
+        result = secondlight.scan(xp, **given)[usable]
+        score = np.nan_to_num(np.asarray(result["binary_score"]), nan=-1e9)
+        missed = score[is_binary] <= np.quantile(score[~is_binary], 0.997)
+        row(f"{title}, pairs missed at 0.3% of singles", missed.sum(), share(missed))
+        _rates(
+            f"{title}, at precision 0.95",
+            is_binary,
+            score >= threshold_at_precision(is_binary, score, 0.95),
+        )
         _at_precision(
             f"{title}, same sources", is_binary[unlabelled], result["binary_score"][unlabelled]
         )
         _rates(f"{title}, default threshold", is_binary, result["is_candidate"])
-        _rates(f"{title}, p_binary above 0.5", is_binary, result["p_binary"] > 0.5)
         row(
             "helium singles flagged", share(result["is_candidate"][~is_binary & truth["is_helium"]])
         )
@@ -129,7 +145,9 @@ def mock(data, scratch):
             "expected",
             np.sum(1 - result["p_binary"][flagged]),
         )
-        for name in ("companion_fraction", "wd_teff", "companion_teff"):
+        for name in ("companion_fraction", "wd_teff", "companion_teff", "wd_mass")[
+            : 3 + bool(given)
+        ]:
             inside = (truth[name] >= result[f"{name}_low"]) & (
                 truth[name] <= result[f"{name}_high"]
             )
@@ -137,11 +155,11 @@ def mock(data, scratch):
             row(
                 name,
                 "median ratio",
-                np.median(result[name][found] / truth[name][found]),
+                np.nanmedian(result[name][found] / truth[name][found]),
                 "inside 68%",
                 share(inside[found]),
             )
-        missed = is_binary & ~flagged & (result["status"] == "ok")
+        missed = is_binary & ~flagged & (result["best_model"] == "white_dwarf")
         row(
             "missed companions under their limit",
             share((truth["companion_fraction"] < result["fraction_limit"])[missed]),
@@ -208,7 +226,7 @@ def injected(data, scratch):
                 *(share(result["is_candidate"]) for result in results),
                 *(np.mean(result["binary_score"] > limit) for result in results[1:]),
             )
-    helium = load_grid(outside_grids(data)["helium_grid"], "")
+    helium = load_grid(outside_grids(data)["helium_grid"])
     flux = TO_SI * helium.flux[helium.teff >= 5000] @ line_spread(grids.WAVELENGTH)
     row(
         "Montreal DB models flagged, same noise",

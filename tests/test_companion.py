@@ -11,9 +11,6 @@ import secondlight
 from secondlight.gaia.calibration import calibrated_flux, calibration_matrix
 from secondlight.gaia.instrument import TO_SI, WAVELENGTH, line_spread
 from secondlight.sed import grids
-from secondlight.whitedwarf.companion import pairs, templates, verdict
-from secondlight.whitedwarf.companion.binning import bin_xp
-from secondlight.whitedwarf.companion.evidence import Batch
 
 
 def model(grid, teff, logg):
@@ -23,7 +20,7 @@ def model(grid, teff, logg):
 
 def pair_flux(fraction):
     red = (grids.WAVELENGTH > 0.64) & (grids.WAVELENGTH < 1)
-    hot, cool = model("da", 15_000, 8), model("btsettl", 3000, 5)
+    hot, cool = model("da", 15_000, 8), model("dwarfs", 3000, 5)
     width = np.gradient(grids.WAVELENGTH)[red]
     return (1 - fraction) * hot / (hot[red] @ width) + fraction * cool / (cool[red] @ width)
 
@@ -78,12 +75,11 @@ def test_a_ground_based_spectrum_needs_the_right_flux_unit(tmp_path, rng):
 
 def test_other_objects_get_a_status_and_no_candidacy(rng):
     spread = line_spread(grids.WAVELENGTH)
-    line = np.exp(-0.5 * ((WAVELENGTH - 0.56) / 0.02) ** 2)
     flux = np.array(
         [
-            model("btsettl", 3300, 5) @ spread,
-            model("btsettl", 5000, 4.5) @ spread,
-            WAVELENGTH**-3 * (1 + 3 * line),
+            model("dwarfs", 3300, 5) @ spread,
+            model("dwarfs", 4500, 5) @ spread,
+            WAVELENGTH**-3 * np.exp(8 * WAVELENGTH) * (WAVELENGTH % 0.2 < 0.1) + 1,
         ]
     )
     table = Table(
@@ -94,56 +90,30 @@ def test_other_objects_get_a_status_and_no_candidacy(rng):
         }
     )
     result = secondlight.scan(table)
-    assert result["status"].tolist() == [verdict.ORDINARY, verdict.ORDINARY, verdict.NO_FIT]
+    assert result["status"].tolist() == [
+        "looks like a dwarf",
+        "looks like an ordinary star",
+        "no model fits",
+    ]
     assert not result["is_candidate"].any()
 
 
-def test_a_parallax_rules_out_a_companion_of_impossible_size(rng):
+def test_a_parallax_tells_a_white_dwarf_from_a_larger_star(rng):
     star = (
         TO_SI
-        * model("da", 15_000, 8)
-        * (0.013 * 2.25461e-8 / 100) ** 2
+        * model("da", 30_000, 7)
+        * (0.18 * 2.25461e-8 / 1000) ** 2
         @ line_spread(grids.WAVELENGTH)
     )
-    dwarf = model("btsettl", 3800, 5) @ line_spread(grids.WAVELENGTH)
-    flux = star + 0.12 * dwarf * star[200] / dwarf[200]  # an M0 would outshine the white dwarf
     table = Table(
-        {"source_id": [1], "flux": [flux * rng.normal(1, 0.03, 343)], "flux_error": [0.03 * flux]}
+        {"source_id": [1], "flux": [rng.normal(star, 0.03 * star)], "flux_error": [0.03 * star]}
     )
-    known = Table({"source_id": [1], "parallax": [10.0], "parallax_error": [0.1], "av": [0.0]})
-    scores = [
-        secondlight.scan(table, catalogue=c)["binary_score"][0]
-        for c in (known["source_id", "av"], known)
-    ]
-    assert scores[0] > 5 and scores[1] < scores[0] - 4
-
-
-def test_the_pair_integral_agrees_with_a_plain_sum(xp):
-    batch = Batch(bin_xp(xp[xp.snr() > 15][:12]), np.zeros(12), templates.XP_ERRORS)
-    family, dwarfs = templates.featureless(), templates.companions()
-    data, log_prior = batch.whitened(family.scatter), batch.log_prior(family, 1)
-    fitted, unknown = pairs.Pairs.fit((data, family, log_prior)), np.full(12, np.nan)
-    fast = fitted.integrate(fitted.best(), np.ones(12), family.blue, unknown, unknown).log_evidence
-
-    amplitude = np.geomspace(pairs.FAINTEST, 3, 1200)[:, None, None]
-    for n in range(12):
-        first, second = (
-            shapes @ data.matrix[n].T.astype(float) for shapes in (family.shapes, dwarfs.shapes)
-        )
-        left, norm = data.flux[n] - amplitude * second, (first**2).sum(axis=1)
-        rest = left @ first.T / norm
-        log_weight = -((left**2).sum(axis=2)[..., None] - rest**2 * norm) / 2 - np.log(norm) / 2
-        log_weight += log_prior[n] + dwarfs.log_prior[:, None] - data.log_volume[n]
-        visible = rest * family.blue > pairs.BLUE_DOMINANCE * amplitude * dwarfs.blue[:, None]
-        density = (
-            np.minimum(1 + amplitude / rest, 20)[visible]
-            / pairs.LOG_RATIO_RANGE
-            * np.log(3 / pairs.FAINTEST)
-            / 1200
-        )
-        assert fast[n] == pytest.approx(
-            np.logaddexp.reduce(log_weight[visible] + np.log(density)), abs=0.15
-        )
+    near, far = (
+        secondlight.scan(table, catalogue=Table({"source_id": [1], "parallax": [parallax]}))[0]
+        for parallax in (12.0, 1.0)
+    )
+    assert (near["best_model"], far["best_model"]) == ("white_dwarf", "hot_star")
+    assert far["wd_radius"] == pytest.approx(0.18, rel=0.15) and np.isnan(far["wd_mass"])
 
 
 def test_the_scoring_function_suits_map_partitions(xp, scanned, mock):

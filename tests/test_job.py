@@ -231,7 +231,8 @@ def test_a_rerun_removes_its_outdated_files_and_no_others(inputs, truth, mock, t
     singles = Table.read(mock / "catalogue.csv")[:10][truth["label"][:10] == "single"]
     secondlight.run(singles, tmp_path, **options)
     left = {path.name for path in contents(tmp_path)}
-    assert left == {MANIFEST, mine.name, "selected.csv", "sources.csv", "candidates.csv"}
+    tables = {"selected.csv", "sources.csv", "candidates.csv"}
+    assert left == {MANIFEST, mine.name, "colour_magnitude.png", *tables}
 
 
 def test_a_run_that_fails_or_is_killed_leaves_the_earlier_results(inputs, tmp_path, monkeypatch):

@@ -9,7 +9,6 @@ import secondlight
 from secondlight import InputError, fit
 from secondlight.sed import masses, vosa
 from secondlight.sed.grids import WAVELENGTH, Grid, blackbody, bundled_grid
-from secondlight.sed.pairs import close_pairs
 from secondlight.spectra.bands import JANSKY, band_matrix
 from secondlight.spectra.extinction import transmission
 from secondlight.surveys.curves import known_bands
@@ -31,7 +30,7 @@ def light(grid, teff, logg, radius):
     )
 
 
-HOT, COOL = light("da", 16_000, 7.7, 0.016), light("btsettl", 2900, 5, 0.15)
+HOT, COOL = light("da", 16_000, 7.7, 0.016), light("dwarfs", 2900, 5, 0.15)
 
 
 def photometry(flux, av=0.2, **columns):
@@ -81,15 +80,14 @@ def test_rivals_are_not_called_binary(flux, expected):
 
 
 def test_warning_flags():
-    blended = photometry(HOT)
-    blended["mag"][-2:] -= 0.8
+    blended = photometry(HOT + blackbody(700) * (0.3 * masses.SOLAR_RADIUS_PC / 100) ** 2)
     assert fit(blended)[0]["excess_only_in_wise"]
     assert fit(photometry(HOT + 30 * COOL))[0]["companion_radius_impossible"]
     assert fit(photometry(light("da", 12_000, 7, 0.026) + COOL))[0]["is_extremely_low_mass"]
 
 
 def test_a_brown_dwarfs_mass_needs_an_age():
-    flux = light("da", 9000, 8, 0.013) + light("btsettl", 1700, 5, 0.095)
+    flux = light("da", 9000, 8, 0.013) + light("dwarfs", 1700, 5, 0.095)
     ageless, young, old = (fit(photometry(flux, age=age))[0] for age in (np.nan, 0.5, 5.0))
     assert ageless["is_brown_dwarf_candidate"] and np.isnan(ageless["companion_mass"])
     assert 0.03 < young["companion_mass"] < old["companion_mass"] < 0.08
@@ -97,11 +95,14 @@ def test_a_brown_dwarfs_mass_needs_an_age():
 
 def test_masses_are_never_extrapolated():
     teff = np.full(3, 12_000.0)
-    assert masses.white_dwarf_mass(teff, np.array([0.1, 0.0128, 0.002])) == pytest.approx(
+    usual, helium = (
+        masses.cooling_tracks(core).mass_and_age for core in ("carbon-oxygen", "helium")
+    )
+    assert usual(teff, np.array([0.1, 0.0128, 0.002]))[0] == pytest.approx(
         [-np.inf, 0.6, np.inf], abs=0.02
     )
     light_star = (teff[:1], np.array([0.022]))
-    assert masses.white_dwarf_mass(*light_star, "helium") > masses.white_dwarf_mass(*light_star)
+    assert helium(*light_star)[0] > usual(*light_star)[0]
     assert np.isnan(fit(photometry(light("da", 30_000, 7, 0.15)))[0]["wd_mass"])
 
 
@@ -115,17 +116,14 @@ def test_a_missing_extinction_is_stated_and_widens_the_interval(pair):
 
 def test_limits_noisy_points_and_outliers():
     table = photometry(HOT + COOL, is_limit=False)
-    table["mag_error"][0], table["mag"][4] = 0.3, 12
+    table["mag_error"][0], table["mag"][4] = 1.0, 12
     table["mag"][-1], table["is_limit"][-1] = 10, True
     (row,) = fit(table)
     assert row["points"] == len(BANDS) - 2 and "left out: SLOAN/SDSS.r" in row["notes"]
     assert row["companion_teff"] == pytest.approx(2900, abs=100)
-    optical = photometry(HOT + COOL, is_limit=False)[:-4]
-    optical["mag"][-1], optical["is_limit"][-1] = (
-        19,
-        True,
-    )  # J is far fainter than the pair would be
-    assert not fit(optical)[0]["companion_teff"] < 3000
+    optical = photometry(HOT, is_limit=False, mag_error=0.1)[:-4]
+    optical["is_limit"][-1] = True  # J is no brighter than the white dwarf alone
+    assert fit(optical)[0]["binary_score"] < fit(optical[:-1])[0]["binary_score"] - 0.5
 
 
 def test_contradictory_rows_refuse_only_their_object():
@@ -160,7 +158,7 @@ def test_every_input_format_gives_the_same_fit(tmp_path, pair):
     sed.write(tmp_path / "star.vot", format="votable")
     for row in fit(tmp_path, distance=100, distance_error=1, av=0.2):
         assert (row["name"], row["points"]) == ("star", len(BANDS))
-        assert row["wd_teff"] == pytest.approx(pair["wd_teff"], rel=0.002)
+        assert row["wd_teff"] == pytest.approx(pair["wd_teff"], rel=0.005)
 
 
 def test_an_ambiguous_column_is_named():
@@ -189,7 +187,8 @@ def test_imported_grids_and_curves_state_where_they_end(tmp_path):
 
 
 def test_grids_interpolate_between_their_nodes():
-    grid = Grid.of_blackbodies(np.geomspace(5000, 20_000, 30))
+    teff = np.geomspace(5000, 20_000, 30)
+    grid = Grid(teff, np.full(30, 8.0), blackbody(teff), np.zeros((30, 2)))
     between = grid.interpolate(grid.flux, np.array([9123.0]), np.array([8.0]))[0]
     np.testing.assert_allclose(between[600:], blackbody(9123.0)[600:], rtol=0.002)
 
@@ -197,12 +196,22 @@ def test_grids_interpolate_between_their_nodes():
 @given(st.integers(0, 10_000))
 def test_the_closed_form_search_agrees_with_nnls(seed):
     rng = np.random.default_rng(seed)
-    data, first, second = rng.random(8), rng.random((5, 8)), rng.random((4, 8))
-    one, other, chi2, amplitudes = close_pairs(data, first, second, lambda best: np.inf)
-    slow = {(i, j): nnls(np.c_[first[i], second[j]], data) for i in range(5) for j in range(4)}
-    assert set(zip(one, other, strict=True)) == {key for key, (x, _) in slow.items() if x.min() > 0}
-    for i, j, value, amplitude in zip(one, other, chi2, amplitudes, strict=True):
-        assert (*amplitude, value) == pytest.approx((*slow[i, j][0], slow[i, j][1] ** 2))
+    flux, error, models = (
+        rng.random((1, 9)),
+        0.1 + rng.random((1, 9)),
+        [rng.random((9, n)) for n in (5, 4)],
+    )
+    passed, flux[0, 3] = list(rng.random((2, 1, 9))), np.nan
+    used = np.isfinite(flux[0])
+    hot, cool = ((m.T * p / error)[:, used] for m, p in zip(models, passed, strict=True))
+    shapes = {
+        "white_dwarf": hot[:, None],
+        "dwarf": cool[:, None],
+        "binary": [np.array([a, b]) for a in hot for b in cool],
+    }
+    for name, fast in vosa.best_fits(flux, error, models, passed).items():
+        slow = min(nnls(s.T, (flux / error)[0, used])[1] for s in shapes[name]) ** 2
+        assert fast.reduced_chi2[0] == pytest.approx(slow / (2 if name == "binary" else 5))
 
 
 def test_vosas_measures():

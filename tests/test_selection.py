@@ -136,3 +136,34 @@ def test_every_candidate_of_a_run_has_a_fit_that_can_be_crossmatched(mock, truth
     assert fits["status"][-1] == "no photometry"
     matched = secondlight.crossmatch(tmp_path / "fits.csv", [stars[:1]])
     assert matched["is_new"].tolist() == [True] * (len(fits) - 1) + [False]
+
+
+def test_a_run_fits_spectra_with_photometry_and_sets_its_candidates_in_context(
+    mock, truth, tmp_path
+):
+    stars, is_pair = Table.read(mock / "catalogue.csv")[:200], truth["label"][:200] == "binary"
+    stars["period"] = np.where(is_pair | (np.arange(200) < 5), 0.5, np.nan)
+    places = Table(
+        {"source_id": truth["source_id"], "UMAP1": truth["wd_teff"], "UMAP2": truth["av"]}
+    )
+    lines = Table({"name": ["_a$", "_a$", "b", "b"], "BP-RP": [0, 1, 0, 1], "M_G": [9, 12, 7, 10]})
+    given = {"xp": mock / "xp.parquet", "photometry": mock / "photometry.csv"}
+    secondlight.run(
+        stars, tmp_path, embedding=places, boundaries=lines, figure_format="svg", **given
+    )
+    sources = Table.read(tmp_path / "sources.csv")
+    joint = secondlight.scan(catalogue=stars, ids=sources["source_id"].tolist(), **given)
+    np.testing.assert_allclose(sources["binary_score"].filled(np.nan), joint["binary_score"], 1e-4)
+
+    periodic = np.isin(joint["source_id"], stars["source_id"][stars["period"] > 0])
+    found, others = joint["is_candidate"], (joint["status"] == "ok") & ~joint["is_candidate"]
+    listed = Table.read(tmp_path / "eclipsing.csv")["source_id"]
+    assert set(listed) == set(joint["source_id"][periodic & found]) and len(listed) > 5
+    rates = Table.read(tmp_path / "variability.csv")
+    assert rates["share"].tolist() == pytest.approx(
+        [periodic[found].mean(), periodic[others].mean()]
+    )
+    assert f"our candidates: {found.sum()}" in (tmp_path / "embedding.svg").read_text()
+    assert "<!-- _a$ -->" in (tmp_path / "colour_magnitude.svg").read_text()
+    with pytest.raises(InputError, match="'b' needs two points"):
+        secondlight.run(stars, tmp_path, boundaries=lines[:3], **given)

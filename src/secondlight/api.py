@@ -1,6 +1,7 @@
 """The public names. Each is also an attribute of `secondlight`."""
 
 from secondlight.core.errors import InputError, UsageError
+from secondlight.reports.solution import Solution
 from secondlight.som.map import MapSettings
 from secondlight.spectra.readers import read_spectrum
 from secondlight.spectra.spectrum import Spectrum
@@ -11,6 +12,7 @@ from secondlight.workflows.classify import classify
 from secondlight.workflows.convert import convert, import_grid
 from secondlight.workflows.fetch import fetch
 from secondlight.workflows.fit import fit
+from secondlight.workflows.inspection import inspect_white_dwarf
 from secondlight.workflows.mapping import combine, read_labels, train_map, tune
 from secondlight.workflows.photometry import photometry
 from secondlight.workflows.population import binary_fraction, population
@@ -25,6 +27,7 @@ __all__ = [
     "InputError",
     "MapSettings",
     "Population",
+    "Solution",
     "Spectrum",
     "UsageError",
     "binary_fraction",
@@ -38,6 +41,7 @@ __all__ = [
     "fetch",
     "fit",
     "import_grid",
+    "inspect_white_dwarf",
     "photometry",
     "population",
     "read_labels",

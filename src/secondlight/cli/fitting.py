@@ -51,6 +51,8 @@ def fit(
     filters: Annotated[
         list[Path] | None, Option("--filter", help="Your own filter curve. Repeatable.")
     ] = None,
+    pair_rate: o.PairRate = 0.03,
+    min_probability: o.MinProbability = 0.5,
     core: o.Core = "carbon-oxygen",
     seed: o.Seed = 0,
     report: o.Report = None,
@@ -63,7 +65,7 @@ def fit(
     arguments: dict[str, Any] = dict(locals()) | {"filters": filters or ()}
     from secondlight.workflows.fit import fit
 
-    finish(fit(**arguments), "golden")
+    finish(fit(**arguments))
 
 
 @app.command()
@@ -106,6 +108,8 @@ def run(
     compare: Annotated[
         list[Path] | None, Option(help="Another sample's parameters, to set beside. Repeatable.")
     ] = None,
+    embedding: o.Embedding = None,
+    boundaries: o.Boundaries = None,
     report: o.Report = None,
     figure_format: o.FigureFormat = "png",
     gaia_url: o.GaiaUrl = None,

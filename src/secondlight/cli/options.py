@@ -31,6 +31,17 @@ Ids = Annotated[Path | None, Option(help="Table or list of source ids; other row
 Catalogue = Annotated[
     Path | None, Option(help="Table of source_id with parallax, parallax_error and av.")
 ]
+Photometry = Annotated[
+    list[Path] | None, Option(help="Bands by source id, to fit with the spectra. Repeatable.")
+]
+Embedding = Annotated[
+    Path | None, Option(help="Another study's source_id, x and y, to draw the candidates on.")
+]
+Boundaries = Annotated[
+    Path | None, Option(help="Lines for the colour-magnitude diagram: name, bp_rp, absolute_g.")
+]
+PairRate = Annotated[float, Option(help="Share of the sample expected to be pairs.")]
+MinProbability = Annotated[float, Option(help="The p_binary that makes a candidate.")]
 Labels = Annotated[
     list[Path], Option(help="Table of source_id with label or a spectral type. Repeatable.")
 ]

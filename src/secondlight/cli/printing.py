@@ -47,7 +47,7 @@ def say_table(table: "Table") -> None:
     say("\n".join(shown.pformat(max_lines=-1, max_width=-1, align="<")))
 
 
-def finish(table: "Table", flagged: str = "candidates") -> None:
+def finish(table: "Table") -> None:
     """The reasons for refusals, the closing line, and the exit status."""
     from secondlight.workflows.results import closing_line
 
@@ -57,7 +57,7 @@ def finish(table: "Table", flagged: str = "candidates") -> None:
         say(f"{count:>7,} refused: {status}")
     if rest := refused[MOST_REASONS:]:
         say(f"{sum(count for _, count in rest):>7,} refused for other reasons")
-    say(closing_line(table, flagged))
+    say(closing_line(table))
     if not table.meta["counts"]["scored"]:
         raise typer.Exit(1)
 

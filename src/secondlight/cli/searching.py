@@ -17,14 +17,16 @@ def scan(
     xp: o.XpFiles,
     output: o.OutputTable,
     catalogue: o.Catalogue = None,
+    photometry: o.Photometry = None,
     ids: o.Ids = None,
     map: Annotated[Path | None, Option(help="A saved map, whose columns are added.")] = None,
     map_only: Annotated[
         bool, Option("--map-only", help="Apply the map and skip the companion test.")
     ] = False,
     min_snr: o.MinSnr = 10.0,
-    pair_rate: Annotated[float, Option(help="Share of the sample expected to be pairs.")] = 0.03,
-    min_probability: Annotated[float, Option(help="The p_binary that makes a candidate.")] = 0.05,
+    pair_rate: o.PairRate = 0.03,
+    min_probability: o.MinProbability = 0.5,
+    core: o.Core = "carbon-oxygen",
     wavelength_unit: o.WavelengthUnit = None,
     flux_unit: o.FluxUnit = None,
     report: o.Report = None,
@@ -54,6 +56,8 @@ def train_map(
     control: Annotated[
         Path | None, Option(help="Ids to count on each neuron, such as stars with disks.")
     ] = None,
+    embedding: o.Embedding = None,
+    boundaries: o.Boundaries = None,
     size: Annotated[int, Option(help="Neurons along each side.")] = 8,
     sigma: Annotated[float, Option(help="Starting width of the neighbourhood.")] = 1.4,
     rate: Annotated[float, Option(help="Starting learning rate.")] = 0.4,
@@ -118,6 +122,7 @@ def combine(
     output: o.OutputTable,
     binaries: o.Binaries = None,
     catalogue: o.Catalogue = None,
+    photometry: o.Photometry = None,
     ids: o.Ids = None,
     precision: Annotated[
         float, Option(min=0, max=1, help="Precision to reach on the labelled sources.")

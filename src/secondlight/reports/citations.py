@@ -13,7 +13,8 @@ GAIA = (
 )
 ATMOSPHERES = (
     "Hydrogen atmospheres: Tremblay et al. (2013), unless you gave another grid",
-    "BT-Settl atmospheres: Allard et al. (2012), unless you gave another grid",
+    "Helium atmospheres: the colours of Bergeron et al. (2011) and Bédard et al. (2020)",
+    "BT-Settl atmospheres: Allard et al. (2012), corrected to the spectra of Kesseli et al. (2017)",
     "The dwarf sequence: Pecaut & Mamajek (2013)",
     "Extinction: Fitzpatrick (1999) and Indebetouw et al. (2005)",
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
@@ -38,43 +39,51 @@ def save_figure(figure: Figure, path: Path, provenance: Mapping[str, Any]) -> No
     figure.savefig(path, metadata=metadata)
 
 
+def _style(role: Role) -> dict:
+    colour, dashes = STYLES[role]
+    return {"color": colour, "linestyle": (0, dashes) if dashes else "-", "linewidth": 1.2}
+
+
 def draw_decomposition(plot: Decomposition) -> Figure:
     figure = Figure(figsize=(8, 5), dpi=120)
     layout = {"height_ratios": [3, 1], "hspace": 0.06, "left": 0.11, "right": 0.98, "top": 0.93}
     top, bottom = figure.subplots(2, sharex=True, gridspec_kw=layout)
-
-    def style(role: Role) -> dict:
-        colour, dashes = STYLES[role]
-        return {"color": colour, "linestyle": (0, dashes) if dashes else "-", "linewidth": 1.2}
-
+    draw_curves(top, plot)
     error, *residuals = plot.residuals()
+    bottom.fill_between(plot.x, -error, error, color="0.85", linewidth=0, label="±1σ")
+    bottom.plot(plot.x, residuals[0], **_style("single"))
+    bottom.plot(plot.x, residuals[1], **_style("pair"))
+    _frame(bottom, plot, plot.limits()[1])
+    bottom.set(xlabel=plot.x_label, ylabel=plot.residual_label)
+    for axes in (top, bottom):  # placing labels by hand saves matplotlib much of its time
+        axes.yaxis.set_label_coords(-0.085, 0.5)
+    return figure
+
+
+def draw_curves(axes: Axes, plot: Decomposition) -> None:
     for role, label, values in plot.curves():
         if role == "data" and plot.is_photometry:
-            top.errorbar(
+            axes.errorbar(
                 plot.x, values, plot.error, fmt="o", ms=4, color=STYLES[role][0], label=label
             )
         else:
-            top.plot(plot.x, values, label=label, **style(role))
-    bottom.fill_between(plot.x, -error, error, color="0.85", linewidth=0, label="±1σ")
-    bottom.plot(plot.x, residuals[0], **style("single"))
-    bottom.plot(plot.x, residuals[1], **style("pair"))
+            axes.plot(plot.x, values, label=label, **_style(role))
     if plot.is_photometry:
-        top.set(xscale="log", yscale="log")
-        top.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
-        top.yaxis.set_major_formatter("{x:g}")
+        axes.set(xscale="log", yscale="log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.yaxis.set_major_formatter("{x:g}")
         ticks = [
             x for x in (0.2, 0.3, 0.5, 1, 2, 3, 5, 10) if np.min(plot.x) <= x <= np.max(plot.x)
         ]
-        bottom.set_xticks(ticks, map(str, ticks))
-    for axes, limits in zip((top, bottom), plot.limits(), strict=True):
-        axes.set_ylim(limits)
-        for start, end in plot.shaded:
-            axes.axvspan(start, end, color="0.95", zorder=0)
-        # Placing labels by hand saves matplotlib much of its time.
-        axes.yaxis.set_label_coords(-0.085, 0.5)
-        axes.minorticks_off()
-    top.set_title(plot.title, y=1, parse_math=False)
-    top.set_ylabel(plot.y_label)
-    top.legend(frameon=False, loc="upper right")
-    bottom.set(xlabel=plot.x_label, ylabel=plot.residual_label)
-    return figure
+        axes.set_xticks(ticks, map(str, ticks))
+    _frame(axes, plot, plot.limits()[0])
+    axes.set_title(plot.title, y=1, parse_math=False)
+    axes.set_ylabel(plot.y_label)
+    axes.legend(frameon=False, loc="upper right")
+
+
+def _frame(axes: Axes, plot: Decomposition, limits: tuple[float, float]) -> None:
+    axes.set_ylim(limits)
+    for start, end in plot.shaded:
+        axes.axvspan(start, end, color="0.95", zorder=0)
+    axes.minorticks_off()

@@ -9,7 +9,6 @@ from secondlight.som.labelling import POSITIVE
 from secondlight.whitedwarf.neurons import Census
 
 MOST_PANELS = 12
-NEARBY = 100.0  # pc
 
 
 def draw_confusion(is_binary: np.ndarray, flagged: np.ndarray) -> Figure:
@@ -65,25 +64,6 @@ def draw_colours(census: Census) -> Figure:
     axes.scatter(columns, rows, 120, ORANGE, marker="*", edgecolors="white")
     axes.set(xlabel="Neuron column", ylabel="Neuron row", title="Stars mark the binary neurons")
     figure.colorbar(image, ax=axes, label="Median BP − RP (mag)")
-    return figure
-
-
-def draw_colour_magnitude(census: Census, flagged: np.ndarray) -> Figure:
-    colour, magnitude = census.values("bp_rp"), census.values("absolute_g")
-    nearby = flagged & (census.values("distance") <= NEARBY)
-    figure = new_figure(6, 6)
-    axes = figure.subplots()
-    for name, rows, style, size in (
-        ("other sources", ~flagged, {"color": "0.75"}, 1.5),
-        ("candidates", flagged, {"color": ORANGE}, 4),
-        (f"within {NEARBY:g} pc", nearby, {"color": "black", "fillstyle": "none"}, 10),
-    ):
-        (points,) = axes.plot(colour[rows], magnitude[rows], ".", ms=size, rasterized=True)
-        points.set(label=f"{name}: {rows.sum():,}", **style)
-    axes.axline((0, 6), slope=5, color=BLUE, linestyle="--", label="the colour cut")
-    axes.invert_yaxis()
-    axes.set(xlabel="BP − RP (mag)", ylabel="Absolute G (mag)")
-    axes.legend(frameon=False, loc="upper right")
     return figure
 
 

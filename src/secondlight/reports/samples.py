@@ -41,7 +41,8 @@ def draw_distributions(samples: Mapping[str, Parameters]) -> Figure:
 def draw_cooling_tracks(golden: Table, core: masses.Core) -> Figure:
     figure = new_figure(7, 5.5)
     axes = figure.subplots()
-    track_masses, log_teff, log_radius = masses.cooling_tracks(core)
+    tracks = masses.cooling_tracks(core)
+    track_masses, log_teff, log_radius = tracks.masses, tracks.log_teff, tracks.log_radius
     for n in {int(np.abs(track_masses - mass).argmin()) for mass in TRACKS_DRAWN}:
         known = np.isfinite(log_radius[:, n]) & (log_teff > 3.6) & (log_teff < 4.9)
         teff = 10 ** log_teff[known]

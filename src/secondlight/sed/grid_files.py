@@ -14,7 +14,7 @@ from secondlight.core.files import MEGABYTE, PathLike
 from secondlight.core.job import Job
 from secondlight.core.progress import track
 from secondlight.core.reading import read_bytes
-from secondlight.sed.grids import WAVELENGTH, Atmosphere, Grid, blackbody, bundled_grid
+from secondlight.sed.grids import WAVELENGTH, Atmosphere, Grid, blackbody
 
 FILE_LIMIT = 512 * MEGABYTE
 # Fortran runs its numbers together, and drops the E from a three-digit exponent.
@@ -22,10 +22,8 @@ FORTRAN_NUMBER = re.compile(r"(\d\.\d+)E?([-+]\d{2,3})")
 MONTREAL_HEADING = re.compile(r"Effective temperature\s*=\s*(\S+)\s+gravity\s*=\s*(\S+).*")
 
 
-def load_grid(source: PathLike | None, default: str) -> Grid:
-    """A grid saved by `import-grid`, or model files, or else the bundled `default`."""
-    if source is None:
-        return bundled_grid(default)
+def load_grid(source: PathLike) -> Grid:
+    """A grid saved by `import-grid`, or model files."""
     if Path(source).suffix == ".npz":
         return Grid(**store.load(source, "model grid")[0])
     if not Path(source).exists():

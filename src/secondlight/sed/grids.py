@@ -23,7 +23,7 @@ def blackbody(teff: np.ndarray | float, wavelength: np.ndarray = WAVELENGTH) -> 
     return 3.741772e7 / wavelength**5 / np.expm1(exponent.clip(max=80))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grid:
     """Past `reach` (start and end in µm, for each model) the flux is not the model's own: in the
     red it is a blackbody tail joined to the model, and in the blue it must not be used."""
@@ -64,12 +64,6 @@ class Grid:
             raise InputError("a grid needs models at two temperatures or more")
         return cls(*map(np.array, zip(*(rows[key] for key in sorted(rows)), strict=True)))
 
-    @classmethod
-    def of_blackbodies(cls, teff: np.ndarray) -> "Grid":
-        return cls(
-            teff, np.full(len(teff), 8.0), blackbody(teff), np.tile([0.0, np.inf], (len(teff), 1))
-        )
-
     def interpolate(self, values: np.ndarray, teff: np.ndarray, logg: np.ndarray) -> np.ndarray:
         """Positive `values`, a row for each model, interpolated in logs to these parameters.
 
@@ -94,19 +88,6 @@ class Grid:
                 )
         return np.exp(weights @ np.log(values.clip(1e-30)))
 
-    def nodes(
-        self, limits: tuple[float, float], step: float, gravities: Iterable[float]
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Temperatures a fractional `step` apart, within the grid and `limits`, at each gravity."""
-        low, high = max(limits[0], self.teff.min()), min(limits[1], self.teff.max())
-        if low >= high:
-            raise InputError(
-                f"the grid has no models between {limits[0]:.0f} and {limits[1]:.0f} K"
-            )
-        teff = np.geomspace(low, high, int(np.log(high / low) / step) + 2)
-        logg = np.unique(np.clip(list(gravities), self.logg.min(), self.logg.max()))
-        return np.tile(teff, len(logg)), np.repeat(logg, len(teff))
-
     def to_arrays(self) -> store.Arrays:
         return asdict(self)
 
@@ -119,5 +100,26 @@ def _hats(at: np.ndarray, nodes: np.ndarray) -> np.ndarray:
 
 @cache
 def bundled_grid(name: str) -> Grid:
-    """`da` or `btsettl`."""
+    """`da`, `db` or `btsettl`; or `dwarfs`, which is BT-Settl corrected to real stars."""
+    if name == "dwarfs":
+        return _as_real_dwarfs(bundled_grid("btsettl"))
     return Grid(**store.load(BUNDLED / f"grid_{name}.npz", "model grid")[0])
+
+
+def _as_real_dwarfs(grid: Grid) -> Grid:
+    """One gravity at each temperature, times the factor of `tools/fit_dwarf_correction.py`."""
+    table, _ = store.load(BUNDLED / "dwarf_correction.npz", "table")
+    kept = grid.logg == np.where(grid.teff < 4000, 5.0, 4.5)
+    order = np.flatnonzero(kept)[np.argsort(grid.teff[kept])]
+    by_type = [np.interp(WAVELENGTH, table["wavelength"], row) for row in table["log_factor"]]
+    factor = np.exp(_hats(grid.teff[order], table["teff"]) @ by_type)
+    teff, flux = grid.teff[order], grid.flux[order] * factor
+    return Grid(teff, np.full(len(teff), 5.0), flux + _chromosphere(teff, flux), grid.reach[order])
+
+
+def _chromosphere(teff: np.ndarray, flux: np.ndarray) -> np.ndarray:
+    """The models have none. These are round values of NUV − J, both AB, for field dwarfs."""
+    colour = np.interp(teff, [2500, 3200, 3850, 4440, 5270], [11.6, 11.0, 10.0, 8.8, 7.5])
+    j_band = (flux * WAVELENGTH**2)[:, np.abs(WAVELENGTH - 1.24) < 0.08].mean(axis=1)
+    shape = np.interp(WAVELENGTH, [0.16, 0.23, 0.36, 0.38], [0.25, 1, 1, 0]) / WAVELENGTH**2
+    return np.outer(j_band * 10 ** (-0.4 * colour), shape)

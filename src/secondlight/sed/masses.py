@@ -1,6 +1,7 @@
 """Masses from cooling tracks and the dwarf sequence. Nothing is extrapolated."""
 
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,70 +12,83 @@ from secondlight.spectra.evolution import substellar_mass
 from secondlight.spectra.spectral_types import dwarf_property
 
 Core = Literal["carbon-oxygen", "helium"]
+Envelope = Literal["thick", "thin"]
 
 SOLAR_RADIUS_PC = 2.25461e-8
 SOLAR_TEFF = 5772.0
 SOLAR_LOGG = 4.438
 BROWN_DWARF_TEFF = 2250.0
 EXTREMELY_LOW_MASS = 0.3
+LOG_RADII = np.arange(-2.6, -1.0, 0.002)
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Log radius in R☉ and age in Gyr, by temperature and mass; NaN off a track."""
+
+    masses: np.ndarray
+    log_teff: np.ndarray
+    log_radius: np.ndarray
+    age: np.ndarray
+
+    def _row(self, teff: np.ndarray) -> np.ndarray:
+        position = (np.log10(teff) - self.log_teff[0]) / (self.log_teff[1] - self.log_teff[0])
+        return np.nan_to_num(position).round().clip(0, len(self.log_teff) - 1).astype(int)
+
+    def mass_and_age(self, teff: np.ndarray, radius: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mass is −inf above the tracks' radii and +inf below them; the age is then NaN."""
+        position = (np.log10(radius) - LOG_RADII[0]) / (LOG_RADII[1] - LOG_RADII[0])
+        column = np.nan_to_num(position).round().clip(0, len(LOG_RADII) - 1).astype(int)
+        mass, age = self._by_radius[:, self._row(teff), column]
+        return np.where(np.isnan(position), np.nan, mass), np.where(np.isnan(position), np.nan, age)
+
+    @cached_property
+    def _by_radius(self) -> np.ndarray:
+        table = np.full((2, len(self.log_teff), len(LOG_RADII)), np.nan, np.float32)
+        for row, radii in enumerate(self.log_radius):
+            if len(known := np.flatnonzero(np.isfinite(radii))[::-1]):
+                at = (LOG_RADII, radii[known])
+                table[0, row] = np.interp(*at, self.masses[known], np.inf, -np.inf)
+                table[1, row] = np.interp(*at, self.age[row, known], np.nan, np.nan)
+        return table
+
+    def radius(self, teff: np.ndarray, mass: np.ndarray) -> np.ndarray:
+        """In R☉, on the nearest tracks that reach this temperature."""
+        rows = zip(mass, self.log_radius[self._row(teff)], strict=True)
+        return 10 ** np.array([np.interp(m, self.masses[r == r], r[r == r]) for m, r in rows])
+
+    def radius_at_gravity(self, teff: np.ndarray, logg: np.ndarray) -> np.ndarray:
+        """From g = M / R², with the mass of the nearest track where none has this gravity."""
+        mass = np.full(len(teff), 0.6)
+        for n, radii in enumerate(self.log_radius[self._row(teff)]):
+            if (known := np.isfinite(radii)).any():
+                gravity = SOLAR_LOGG + np.log10(self.masses[known]) - 2 * radii[known]
+                mass[n] = np.interp(logg[n], gravity, self.masses[known])
+        return np.sqrt(mass * 10 ** (SOLAR_LOGG - logg))
 
 
 @cache
-def cooling_tracks(core: Core) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Masses, log temperatures, and log radius by temperature and mass (NaN off a track)."""
+def cooling_tracks(core: Core = "carbon-oxygen", envelope: Envelope = "thick") -> Tracks:
+    """A helium atmosphere goes with a thin hydrogen envelope."""
     arrays, _ = store.load(BUNDLED / "cooling_tracks.npz", "table")
-    masses, log_radius = arrays["carbon-oxygen.mass"], arrays["carbon-oxygen.log_radius"]
+    columns = [arrays[f"{envelope}.{name}"] for name in ("mass", "log_radius", "age")]
     if core == "helium":  # helium cores stop short of 0.5 M☉, where helium ignites
-        heavier = masses >= 0.5
-        masses = np.append(arrays["helium.mass"], masses[heavier])
-        log_radius = np.vstack([arrays["helium.log_radius"], log_radius[heavier]])
-    return masses, arrays["log_teff"], log_radius.T
+        lighter = (arrays[f"helium.{name}"] for name in ("mass", "log_radius", "age"))
+        heavier = columns[0] >= 0.5
+        columns = [np.concatenate([a, b[heavier]]) for a, b in zip(lighter, columns, strict=True)]
+    return Tracks(columns[0], arrays["log_teff"], columns[1].T, columns[2].T)
 
 
-def _radii_at(teff: np.ndarray, core: Core) -> tuple[np.ndarray, np.ndarray]:
-    masses, log_teff, log_radius = cooling_tracks(core)
-    position = np.interp(np.log10(teff), log_teff, np.arange(len(log_teff)))
-    return masses, log_radius[position.round().astype(int)]
+def dwarf_mass(teff: np.ndarray, age: np.ndarray) -> np.ndarray:
+    """From the dwarf sequence, for a row of temperatures to each age in Gyr.
 
-
-def white_dwarf_mass(
-    teff: np.ndarray, radius: np.ndarray, core: Core = "carbon-oxygen"
-) -> np.ndarray:
-    """In M☉, from K and R☉: −inf above the tracks' radii, +inf below them, NaN with no track."""
-    masses, tracks = _radii_at(teff, core)
-    log_radius = np.log10(radius)[:, None]
-    above, below = np.sum(tracks >= log_radius, axis=1), np.sum(tracks < log_radius, axis=1)
-    lighter = (len(masses) - 1 - (tracks >= log_radius)[:, ::-1].argmax(axis=1)).clip(
-        max=len(masses) - 2
-    )
-    larger, smaller = np.take_along_axis(tracks, np.column_stack([lighter, lighter + 1]), axis=1).T
-    mass = masses[lighter] + np.diff(masses)[lighter] * (larger - log_radius[:, 0]) / (
-        larger - smaller
-    )
-    return np.select([above + below == 0, above == 0, below == 0], [np.nan, -np.inf, np.inf], mass)
-
-
-def white_dwarf_radius(teff: np.ndarray, mass: np.ndarray) -> np.ndarray:
-    """In R☉, on the nearest carbon–oxygen tracks that reach this temperature."""
-    masses, tracks = _radii_at(teff, "carbon-oxygen")
-    return 10 ** np.array(
-        [
-            np.interp(m, masses[row == row], row[row == row])
-            for m, row in zip(mass, tracks, strict=True)
-        ]
-    )
-
-
-def white_dwarf_gravity(teff: np.ndarray, radius: np.ndarray) -> np.ndarray:
-    mass = np.nan_to_num(white_dwarf_mass(teff, radius), nan=0.6, neginf=0.2, posinf=1.3)
-    return SOLAR_LOGG + np.log10(mass / radius**2)
-
-
-def dwarf_mass(teff: np.ndarray, age: float) -> np.ndarray:
-    """From the dwarf sequence. A brown dwarf cools, so its mass needs an age in Gyr."""
-    return np.where(
-        teff > BROWN_DWARF_TEFF, dwarf_property("mass", teff), substellar_mass(teff, age)
-    )
+    A brown dwarf cools, so without an age its mass is −inf: below the sequence.
+    """
+    mass = np.where(teff > BROWN_DWARF_TEFF, dwarf_property("mass", teff), -np.inf)
+    for row in np.flatnonzero(np.isfinite(age) & (teff <= BROWN_DWARF_TEFF).any(axis=1)):
+        cooling = np.nan_to_num(substellar_mass(teff[row], age[row]), nan=-np.inf)
+        mass[row] = np.where(teff[row] > BROWN_DWARF_TEFF, mass[row], cooling)
+    return mass
 
 
 def usual_radius(teff: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,5 +108,5 @@ def luminosity(teff: np.ndarray, radius: np.ndarray) -> np.ndarray:
     return radius**2 * (teff / SOLAR_TEFF) ** 4
 
 
-def semi_major_axis(total_mass: np.ndarray, period_days: float) -> np.ndarray:
+def semi_major_axis(total_mass: np.ndarray, period_days: np.ndarray) -> np.ndarray:
     return np.cbrt(total_mass * (period_days / 365.25) ** 2)

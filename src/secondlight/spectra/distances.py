@@ -10,6 +10,7 @@ DISTANCE_ALIASES = {
     "distance_error": ["distance_err", "dist_err", "e_dist", "ed_pc"],
     "parallax": ["plx"],
     "parallax_error": ["e_plx", "parallax_err", "plx_err"],
+    "av_error": ["av_err", "e_av"],
     "av": ["meanAV"],
 }
 LOWEST_PARALLAX_SNR = 4  # below it, the inverse of a parallax is no distance

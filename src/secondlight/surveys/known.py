@@ -47,6 +47,7 @@ SDSS = Survey(
             f"speclite:sdss2010-{band}",
             columns={f"psfMag_{band}": f"psfMagErr_{band}"},
             saturates=saturates,
+            usual_error=0.03 if band in "uz" else 0.02,
             correction=partial(np.add, to_ab) if to_ab else None,
         )
         for band, saturates, to_ab in zip(
@@ -66,6 +67,7 @@ PANSTARRS = Survey(
             f"PAN-STARRS/PS1.{band}",
             f"speclite:panstarrs-{band}",
             columns={f"{band}MeanPSFMag": f"{band}MeanPSFMagErr"},
+            usual_error=0.02,
             saturates=saturates,
         )
         for band, saturates in zip("grizy", (13.5, 13.5, 13.5, 13, 12), strict=True)
@@ -85,6 +87,7 @@ GAIA = Survey(
             zero_point,
             columns={f"phot_{band.lower()}_mean_mag": f"phot_{band.lower()}_mean_mag_error"}
             | {name: f"e_{name}" for name in (f"gaia_{band}", f"gaia_{short}", *others)},
+            usual_error=0.01 if band == "G" else 0.03,
         )
         for band, short, zero_point, others in (
             ("G", "G", 3270.3, ()),

@@ -27,6 +27,7 @@ class Passband:
     aliases: Sequence[str] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     saturates: float = -np.inf  # brighter than this magnitude
+    usual_error: float = 0.1  # mag, for a point that comes without one
     # From the catalogue's magnitudes to those of the band's own system.
     correction: Callable[[np.ndarray], np.ndarray] | None = None
 

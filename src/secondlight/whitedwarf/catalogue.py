@@ -20,7 +20,7 @@ from secondlight.spectra.distances import (
     extinctions_in,
     in_arcseconds,
 )
-from secondlight.whitedwarf.companion.verdict import Surroundings
+from secondlight.twobody.observation import Surroundings
 
 ALIASES = ID_ALIASES | DISTANCE_ALIASES
 
@@ -50,18 +50,18 @@ class Catalogue:
             )
         title = "distance" if "distance" in table else "parallax"
         columns = {title: np.where(distance > 0, distance, np.nan), f"{title}_error": error}
-        columns |= {"av": av.clip(0), "in_arcseconds": np.where(in_arcseconds(table), 1.0, np.nan)}
+        columns |= {"av": av.clip(0), "av_error": extinctions_in(table, "av_error")}
+        columns["in_arcseconds"] = np.where(in_arcseconds(table), 1.0, np.nan)
         merged = Merged.of(table.identifiers("source_id"), columns)
-        distance, error, av, is_in_arcseconds = merged.columns.values()
+        *known, is_in_arcseconds = merged.columns.values()
         faults = np.where(
             merged.conflicts == "", "", "catalogue rows disagree on " + merged.conflicts
         )
         faults[is_in_arcseconds == 1] = IN_ARCSECONDS
-        around = Surroundings(distance, np.nan_to_num(error / distance, nan=0.1), av)
-        return cls(merged.keys, around, faults)
+        return cls(merged.keys, Surroundings(*known, *np.full((2, len(faults)), np.nan)), faults)
 
     def of(self, source_id: np.ndarray) -> Surroundings:
-        known = (self.around.distance, self.around.distance_error, self.around.av)
+        known = vars(self.around).values()
         return Surroundings(
             *(look_up(source_id, self.source_id, values, np.nan) for values in known)
         )

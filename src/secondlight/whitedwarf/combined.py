@@ -9,7 +9,7 @@ from secondlight.core.progress import track
 from secondlight.gaia.calibration import calibration_matrix
 from secondlight.gaia.xp import DR3, Release
 from secondlight.som.labelling import POSITIVE, UNKNOWN, NeuronLabels, cross_validated_fraction
-from secondlight.whitedwarf.companion.binning import BINNING
+from secondlight.whitedwarf.binning import BINNING
 
 FOLDS = 10
 FEWEST_OF_EACH = 20

@@ -11,7 +11,7 @@ from secondlight.gaia.instrument import TO_SI, coefficients_of, line_spread, usu
 from secondlight.gaia.instrument import WAVELENGTH as XP_WAVELENGTH
 from secondlight.gaia.xp import DR3, Xp
 from secondlight.sed.grids import WAVELENGTH, Grid
-from secondlight.sed.masses import SOLAR_LOGG, SOLAR_RADIUS_PC, white_dwarf_mass, white_dwarf_radius
+from secondlight.sed.masses import SOLAR_LOGG, SOLAR_RADIUS_PC, cooling_tracks
 from secondlight.spectra.bands import band_matrix
 from secondlight.spectra.extinction import transmission
 from secondlight.spectra.spectral_types import dwarf_property
@@ -67,9 +67,12 @@ class Universe:
         teff, mass, cool = (
             np.asarray(stars[name]) for name in ("wd_teff", "wd_mass", "companion_teff")
         )
-        stars["wd_radius"] = radius = white_dwarf_radius(teff, mass)
+        stars["wd_radius"] = radius = cooling_tracks().radius(teff, mass)
         # Light white dwarfs are never very hot; those get the mass of the nearest track that is.
-        stars["wd_mass"] = mass = np.nan_to_num(white_dwarf_mass(teff, radius * 0.9999), neginf=0.2)
+        on_tracks = cooling_tracks().mass_and_age(teff, radius * 0.997)[0]
+        stars["wd_mass"] = mass = np.where(np.abs(on_tracks - mass) < 0.02, mass, on_tracks).clip(
+            0.2, 1.3
+        )
         logg = SOLAR_LOGG + np.log10(mass / radius**2)
         flux = np.empty((len(stars), len(self._views[1])))
         for grid, rows in ((self.hydrogen, ~stars["is_helium"]), (self.helium, stars["is_helium"])):

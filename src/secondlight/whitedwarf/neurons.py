@@ -19,7 +19,12 @@ from secondlight.spectra.distances import distances_in
 from secondlight.whitedwarf.labels import Labels
 from secondlight.whitedwarf.map_search import XpMap
 
-ALIASES = ID_ALIASES | {"teff": ["TeffH", "teff_H"], "phot_variable_flag": ["VarFlag"]}
+ALIASES = ID_ALIASES | {
+    "teff": ["TeffH", "teff_H"],
+    "phot_variable_flag": ["VarFlag"],
+    "period": [],
+}
+NEARBY = 100.0  # pc
 PARALLAX_CUTS = (1, 2, 3, 5, 7, 10, 15, 20, 30)
 
 
@@ -35,6 +40,7 @@ def read_stars(catalogue: TableLike) -> Table:
             "absolute_g": table.numbers("phot_g_mean_mag", below=99) + 5 - 5 * np.log10(distance),
             "parallax_over_error": cuts.values_of(table, "parallax_over_error"),
             "teff": table.numbers("teff"),
+            "period": table.quantities("period", "d"),
             "variable": np.where(flag == "", np.nan, flag == "VARIABLE"),
         },
     )

@@ -17,15 +17,21 @@ from secondlight.gaia.xp import LOWEST_SNR, Xp
 from secondlight.spectra.readers import Given
 from secondlight.spectra.spectrum import Spectrum
 from secondlight.spectra.units import Units
+from secondlight.twobody.analysis import Analysis, Outcome
+from secondlight.twobody.hypotheses import DWARF
+from secondlight.twobody.observation import Surroundings
+from secondlight.whitedwarf.binning import CENTRES, RED, bin_spectrum, bin_xp
 from secondlight.whitedwarf.catalogue import ALIASES, Catalogue
-from secondlight.whitedwarf.companion.binning import CENTRES, Binned, bin_spectrum, bin_xp
-from secondlight.whitedwarf.companion.templates import GROUND_ERRORS
-from secondlight.whitedwarf.companion.verdict import Decision, Outcome, Surroundings, run_test
+from secondlight.whitedwarf.instruments import observed, spectrum_response, status_of
+from secondlight.whitedwarf.joint import Bands
 from secondlight.whitedwarf.map_search import OFF_THE_MAP, XpMap
 
 Source: TypeAlias = Piece | Table | Given
 
-CHUNK = 256
+CHUNK = 1024
+USUAL_FLUX = 1e-17  # W/m²/nm
+# A spectrum that is offered as a white dwarf's, and is a lone dwarf's, is a mistake.
+REFUSED = (DWARF,)
 WRONG_UNIT_EVIDENCE = 5.0
 WRONG_UNIT = {
     -2: "fits far better as F_nu: see --flux-unit",
@@ -42,8 +48,9 @@ class Scanner:
     catalogue: Catalogue | None = None
     only: np.ndarray | None = None
     min_snr: float = LOWEST_SNR
-    decision: Decision = field(default_factory=Decision)
+    analysis: Analysis = field(default_factory=Analysis)
     units: Units = field(default_factory=Units)
+    bands: Bands | None = None
 
     def __call__(self, source: Source) -> Table:
         parts = []
@@ -80,11 +87,6 @@ class Scanner:
 
     def score(self, item: Xp | Spectrum) -> Table:
         xp = Xp.of_fault("ok") if isinstance(item, Spectrum) else item.cut_at(self.min_snr)
-        if self.catalogue and not self.map_only:
-            faults = self.catalogue.faults_of(xp.source_id)
-            xp = replace(
-                xp, status=np.where((xp.status == "ok") & (faults != ""), faults, xp.status)
-            )
         table = Table({"source_id": xp.source_id})
         if self.map_only:
             table["status"] = np.where(
@@ -92,8 +94,7 @@ class Scanner:
             )
         else:
             outcomes = self.outcomes(item if isinstance(item, Spectrum) else xp)
-            table = hstack([table, vstack([outcome.table for _, outcome in outcomes])])
-            table["status"] = np.where(xp.status == "ok", table["status"], xp.status)
+            table.update(vstack([outcome.table for outcome in outcomes]), copy=False)
         table["snr"] = xp.snr().astype(np.float32)
         if self.xp_map:
             table.update(self.xp_map.apply(xp), copy=False)
@@ -103,42 +104,50 @@ class Scanner:
             table["is_candidate"] = (table["map_verdict"] == "binary") & (table["status"] == "ok")
         return table
 
-    def outcomes(self, item: Xp | Spectrum) -> Iterator[tuple[Binned, Outcome]]:
+    def outcomes(self, item: Xp | Spectrum) -> Iterator[Outcome]:
         if isinstance(item, Spectrum):
             yield self._test_spectrum(item)
             return
-        around = (
-            self.catalogue.of(item.source_id) if self.catalogue else Surroundings.unknown(len(item))
-        )
         for start in range(0, len(item), CHUNK):
-            xp = item[start : start + CHUNK]
-            binned = bin_xp(
-                replace(xp, values=np.where((xp.status == "ok")[:, None], xp.values, np.nan))
-            )
-            yield binned, run_test(binned, around[start : start + CHUNK], self.decision)
+            yield self._test_xp(item[start : start + CHUNK])
 
-    def _test_spectrum(self, spectrum: Spectrum) -> tuple[Binned, Outcome]:
-        binned, unknown = bin_spectrum(spectrum), Surroundings.unknown(1)
-        outcome = run_test(binned, unknown, self.decision, GROUND_ERRORS)
-        for power, status in WRONG_UNIT.items() if self.units.flux is None else ():
-            tilt = CENTRES**power
-            other = run_test(
-                Binned(binned.flux * tilt, binned.covariance * np.outer(tilt, tilt)),
-                unknown,
-                self.decision,
-                GROUND_ERRORS,
+    def _test_xp(self, xp: Xp) -> Outcome:
+        status, around = xp.status, Surroundings.unknown(len(xp))
+        for known in filter(None, (self.catalogue, self.bands.catalogue if self.bands else None)):
+            faults = known.faults_of(xp.source_id)
+            status = np.where((status == "ok") & (faults != ""), faults, status)
+            around = around.completed_by(known.of(xp.source_id))
+        binned = bin_xp(replace(xp, values=np.where((status == "ok")[:, None], xp.values, np.nan)))
+        status = np.where(status == "ok", status_of(binned), status)
+        response, observation = spectrum_response(), observed(binned)
+        if self.bands:
+            response, observation = (
+                self.bands.response,
+                observation + self.bands.points_of(xp.source_id).observation(),
             )
-            evidence = other.log_evidence + np.log(tilt)[np.isfinite(binned.flux[0])].sum()
-            if (
-                other.table["status"][0] == "ok"
-                and evidence[0] > outcome.log_evidence[0] + WRONG_UNIT_EVIDENCE
-            ):
-                refused = run_test(
-                    Binned(binned.flux * np.nan, binned.covariance), unknown, self.decision
-                )
-                refused.table["status"] = [status]
-                return binned, refused
-        return binned, outcome
+        return self.analysis(response, observation, around, status, REFUSED)
+
+    def _test_spectrum(self, spectrum: Spectrum) -> Outcome:
+        """Its scale is taken to mean nothing. Without a stated unit, F_ν for F_λ is tried too."""
+        binned, unknown = bin_spectrum(spectrum), Surroundings.unknown(1)
+        status, response = status_of(binned), spectrum_response(is_xp=False)
+
+        def test(power: int) -> tuple[Outcome, float]:
+            """With the evidence for the spectrum as it was given."""
+            tilt = CENTRES**power
+            if status[0] == "ok":
+                tilt *= USUAL_FLUX / np.nanmean((tilt * binned.flux[0])[RED])
+            observation = observed(binned).scaled(tilt)
+            outcome = self.analysis(response, observation, unknown, status, REFUSED)
+            stretch = np.log(tilt[np.isfinite(binned.flux[0])]).sum()
+            return outcome, outcome.solutions.log_evidence.sum() + stretch
+
+        outcome, evidence = test(0)
+        for power, fault in WRONG_UNIT.items() if self.units.flux is None else ():
+            other, its_evidence = test(power)
+            if other.table["status"][0] == "ok" and its_evidence > evidence + WRONG_UNIT_EVIDENCE:
+                return self.analysis(response, observed(binned), unknown, np.array([fault]))
+        return outcome
 
 
 def score_frame(frame: Any) -> Any:

@@ -85,7 +85,7 @@ def import_grid(
     overwrite: bool = False,
 ) -> Table:
     """Save a folder or tar archive of model atmospheres as a grid, and return its nodes."""
-    grid = load_grid(models, "")
+    grid = load_grid(models)
     job = Job.current()
     store.save(job.staged(output), "model grid", grid.to_arrays(), provenance=job.provenance)
     return Table(

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from astropy.table import Table, vstack
@@ -21,45 +21,45 @@ from secondlight.core.tables import TableLike
 from secondlight.reports import citations
 from secondlight.reports.html import Section
 from secondlight.reports.plot import Decomposition
-from secondlight.sed.fitter import Fitter
+from secondlight.reports.twobody import decomposition_of
 from secondlight.sed.grid_files import load_grid
 from secondlight.sed.masses import Core
 from secondlight.sed.readers import read_photometry
 from secondlight.sed.source import Source
+from secondlight.spectra.bands import Band
 from secondlight.surveys.curves import known_bands, read_bands
-from secondlight.workflows.results import FigureFormat, Pictures, closing_line, counted, tally
+from secondlight.twobody.analysis import Analysis
+from secondlight.whitedwarf.fitter import Fitter
+from secondlight.workflows import twobody_columns
+from secondlight.workflows.results import (
+    FigureFormat,
+    Pictures,
+    closing_line,
+    counted,
+    prepare,
+    tally,
+)
 
-BATCH = 25
-FEWEST_FOR_PROCESSES = 300
+Photometries: TypeAlias = TableLike | Sequence[TableLike]
+
+BATCH = 256
 MAGNITUDES = ("mag", "GAIA/GAIA3.G")  # what `photometry` and `simulate` write for `fit` to read
-ADVICE = {"no extinction given": ", so a broad one was assumed; give av or --av"}
-UNITS = {"teff": "K", "radius": "solRad", "luminosity": "solLum", "mass": "solMass"}
+ADVICE = {"no extinction given": ", so it was fitted under a broad prior; give av or --av"}
 
 LEGEND: Legend = {
-    "status": ("", "ok, or why the object was not fitted"),
-    "best_model": ("", "white_dwarf, dwarf, binary or white_dwarf_with_dust, by evidence"),
-    "is_golden": ("", "A binary that also passes the paper's golden rule"),
-    "p_binary": ("", "Probability of the binary model, against a prior of 1 in 200"),
-    **{
-        f"{star}_{name}{end}": (unit, "68% interval" if end else "Median")
-        for star in ("wd", "companion")
-        for name, unit in UNITS.items()
-        for end in ("", "_low", "_high")
-    },
-    "dust_teff": ("K", "Blackbody temperature of the dust"),
-    "semi_major_axis": ("AU", "From both masses and the period"),
+    **twobody_columns.LEGEND,
+    "is_golden": ("", "A candidate that also passes the paper's golden rule"),
     "excess_only_in_wise": ("", "No other survey sees the excess, so it may be a blend"),
     "reduced_chi2": ("", "Of the two-body fit, on the catalogue errors"),
     "vgf": ("", "The same with errors of at least 2%"),
     "vgf_b": ("", "The same with errors of at least 10%"),
-    "misfit": ("", "Reduced chi-squared of the best model, with model error"),
-    "av": ("mag", "The extinction that was used"),
+    "av": ("mag", "The extinction that was given, or else the one fitted"),
 }
 
 
 @command("whitedwarf fit", output=TABLE, report=PAGE, figures=FIGURES)
 def fit(
-    photometry: TableLike | Sequence[TableLike],
+    photometry: Photometries,
     output: PathLike | None = None,
     *,
     distance: float | None = None,
@@ -68,7 +68,9 @@ def fit(
     wd_grid: PathLike | None = None,
     companion_grid: PathLike | None = None,
     filters: PathLike | Sequence[PathLike] = (),
-    core: Core = "carbon-oxygen",
+    pair_rate: float = Analysis.pair_rate,
+    min_probability: float = Analysis.min_probability,
+    core: Core = Analysis.core,
     seed: int = 0,
     report: PathLike | None = None,
     figures: PathLike | None = None,
@@ -80,31 +82,37 @@ def fit(
 
     `distance` (pc) and `av` stand in for objects that have none of their own.
     """
-    tables = [one for one in listed(photometry) if not isinstance(one, str | os.PathLike)]
-    paths = paths_in(photometry)
-    inputs = [*(Job.current().find(paths, unless_holding=MAGNITUDES) if paths else ()), *tables]
-    given = {"distance": distance, "distance_error": distance_error, "av": av}
-    if any(value is not None and not 0 <= value < 1e6 for value in given.values()) or distance == 0:
-        raise UsageError("a distance must be positive, and an extinction zero or more")
-    result = fit_section(inputs, given, wd_grid, companion_grid, listed(filters), core, seed, jobs)
+    bands = known_bands() | read_bands(listed(filters))
+    given = stated(distance=distance, distance_error=distance_error, av=av)
+    hot, cool = (None if path is None else load_grid(path) for path in (wd_grid, companion_grid))
+    analysis = Analysis(pair_rate, min_probability, core, seed, hot, cool)
+    result = fit_section(read_sources(photometry, bands, given), bands, analysis, jobs)
+    result.table.meta |= {
+        "wd_grid": str(wd_grid or "bundled"),
+        "companion_grid": str(companion_grid or "bundled"),
+        **given,
+    }
     Job.current().write_table(result.table, output)
     Pictures(report, figures, figure_format).write(result)
     return result.table
 
 
-def fit_section(
-    inputs: Sequence[TableLike],
-    given: dict[str, float | None] | None = None,
-    wd_grid: PathLike | None = None,
-    companion_grid: PathLike | None = None,
-    filters: Sequence[PathLike] = (),
-    core: Core = "carbon-oxygen",
-    seed: int = 0,
-    jobs: int | None = None,
-    expected: Sequence[str] = (),
-) -> Section:
-    """An object named in `expected` gets a row even if it has no photometry."""
-    bands, sources = known_bands() | read_bands(filters), []
+def stated(**values: float | None) -> dict[str, Any]:
+    """The surroundings that were given as options."""
+    given = {name: value for name, value in values.items() if value is not None}
+    if any(not 0 <= value < 1e6 for value in given.values()) or given.get("distance") == 0:
+        raise UsageError("a distance must be positive, and an extinction zero or more")
+    return given
+
+
+def read_sources(
+    photometry: Photometries, bands: dict[str, Band], given: dict[str, Any] | None = None
+) -> list[Source]:
+    """`given` stands in where an object has no value of its own."""
+    tables = [one for one in listed(photometry) if not isinstance(one, str | os.PathLike)]
+    paths = paths_in(photometry)
+    inputs = [*(Job.current().find(paths, unless_holding=MAGNITUDES) if paths else ()), *tables]
+    sources = []
     for table in inputs:
         try:
             sources += read_photometry(table, bands)
@@ -114,80 +122,46 @@ def fit_section(
             sources.append(Source(str(table), fault=str(error)))
     if not sources:
         raise InputError("the photometry has no rows")
-    absent = set(expected) - {source.name for source in sources}
-    sources += [Source(name, fault="no photometry") for name in sorted(absent)]
-    stated: dict[str, Any] = {
-        name: value for name, value in (given or {}).items() if value is not None
-    }
-    sources = [
-        replace(s, **{n: v for n, v in stated.items() if np.isnan(getattr(s, n))}) for s in sources
+    if not given:
+        return sources
+    return [
+        replace(s, **{n: v for n, v in given.items() if np.isnan(getattr(s, n))}) for s in sources
     ]
-    used = {name: bands[name] for source in sources for name in source.bands} or dict(
-        [bands.copy().popitem()]
-    )
-    fitter = Fitter.for_bands(
-        used, load_grid(wd_grid, "da"), load_grid(companion_grid, "btsettl"), core, seed
-    )
-    batches = [sources[start : start + BATCH] for start in range(0, len(sources), BATCH)]
-    runner = Runner(jobs=jobs if len(sources) >= FEWEST_FOR_PROCESSES else 1)
-    table = vstack(list(runner.map(fitter, batches, "Fitting")))
-    for name in (name for name in table.colnames if table[name].dtype.kind == "f"):
-        table[name] = table[name].astype(np.float32)
-    described(
-        table,
-        LEGEND,
-        wd_grid=wd_grid or "bundled DA",
-        companion_grid=companion_grid or "bundled BT-Settl",
-        core=core,
-        seed=seed,
-        **stated,
-    )
-    lines = (notes.split("; ") for notes in table["notes"] if notes)
+
+
+def fit_section(
+    sources: Sequence[Source], bands: dict[str, Band], analysis: Analysis, jobs: int | None = None
+) -> Section:
+    fitter = Fitter.for_sources(sources, bands, analysis)
+    prepare(lambda: fitter([Source("")]))
+    table = vstack(list(Runner(jobs=jobs, threads=True).map(fitter, _batches(sources), "Fitting")))
+    settings = ("pair_rate", "min_probability", "core", "seed")
+    described(table, LEGEND, **{name: getattr(analysis, name) for name in settings})
+    lines = (notes.split("; ") for notes in table["notes"].tolist() if notes)
     kinds = (kind for row in lines for kind in dict.fromkeys(n.partition(": ")[0] for n in row))
     for kind, count in Counter(kinds).most_common():
         note(f"{count:,} of {len(table):,} rows: {kind}{ADVICE.get(kind, '')}")
-    counted(table, tally(table, "is_golden"), "is_golden")
+    counted(table, tally(table))
+    table.meta["counts"]["golden"] = int(table["is_golden"].sum())
 
     def plots(rows: Table) -> Iterator[Decomposition | None]:
         by_name = {source.name: source for source in sources}
-        return (
-            _decomposition(fitter, by_name[row["name"]], row["best_model"])
-            if row["status"] == "ok"
-            else None
-            for row in rows
-        )
+        for batch in _batches([by_name[name] for name in rows["name"].tolist()]):
+            outcome = fitter.solve(batch)
+            places = {row: place for place, row in enumerate(outcome.rows.tolist())}
+            for row, source in enumerate(batch):
+                is_drawn = outcome.table["status"][row] == "ok"
+                yield decomposition_of(outcome, places[row], source.name) if is_drawn else None
 
     return Section(
         "SED fits",
         table,
-        ("is_golden", "p_binary"),
-        closing_line(table, "golden"),
+        ("is_golden", "is_candidate", "binary_score"),
+        closing_line(table),
         citations.ATMOSPHERES + citations.MASSES,
         plots,
     )
 
 
-def _decomposition(fitter: Fitter, source: Source, best_model: str) -> Decomposition:
-    source, solution, _ = fitter.solve(source)
-    assert solution is not None
-    data, fits = solution.data, solution.fits
-    single = max(
-        (f for f in fits.values() if len(f.bodies) == 1), key=lambda f: f.log_evidence
-    ).best_fluxes()[0]
-    dusty = best_model == "white_dwarf_with_dust"
-    pair = fits.get(best_model if dusty else "binary")
-    parts = pair.best_fluxes() if pair else np.full((2, len(single)), np.nan)
-    shown = ~source.is_limit
-    return Decomposition(
-        f"{source.name}: {best_model.replace('_', ' ')}",
-        "Wavelength (µm)",
-        "Fν (mJy)",
-        data.wavelength[shown],
-        data=1000 * data.flux[shown],
-        error=1000 * np.nan_to_num(source.error[shown]),
-        single=1000 * single[shown],
-        primary=1000 * parts[0][shown],
-        secondary=1000 * parts[1][shown],
-        part_names=("white dwarf", "dust" if dusty else "companion"),
-        is_photometry=True,
-    )
+def _batches(sources: Sequence[Source]) -> list[Sequence[Source]]:
+    return [sources[start : start + BATCH] for start in range(0, len(sources), BATCH)]

@@ -14,7 +14,7 @@ from secondlight.reports.figures import write_figure
 from secondlight.reports.maps import draw_map
 from secondlight.som.labelling import POSITIVE, UNKNOWN
 from secondlight.whitedwarf.labels import Labels
-from secondlight.whitedwarf.neurons import Census, contamination
+from secondlight.whitedwarf.neurons import NEARBY, Census, contamination
 
 
 def write_map_folder(
@@ -33,10 +33,8 @@ def write_map_folder(
         figures["spectra"] = drawing.draw_binary_neurons(census, np.flatnonzero(is_binary_neuron))
     if np.isfinite(census.values("bp_rp")).any():
         figures["colours"] = drawing.draw_colours(census)
-    if np.isfinite(census.values("bp_rp") + census.values("absolute_g")).any():
-        figures["colour_magnitude"] = drawing.draw_colour_magnitude(census, flagged)
     if np.isfinite(distance).any():
-        nearby = flagged & (distance <= drawing.NEARBY)
+        nearby = flagged & (distance <= NEARBY)
         rows = (sources["status"] == "ok") & np.isin(sources["source_id"], census.source_id[nearby])
         tables["nearby"] = near = sources[rows]
         near["distance"] = look_up(

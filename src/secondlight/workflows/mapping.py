@@ -25,10 +25,12 @@ from secondlight.som.labelling import FEWEST_KNOWN, POSITIVE, UNKNOWN, cross_val
 from secondlight.som.map import MapSettings, unit_length
 from secondlight.whitedwarf.catalogue import read_ids
 from secondlight.whitedwarf.combined import combined_score, features_of
+from secondlight.whitedwarf.context import Studies
 from secondlight.whitedwarf.labels import Labels
 from secondlight.whitedwarf.map_search import XpMap
 from secondlight.whitedwarf.neurons import Census, read_stars
 from secondlight.whitedwarf.scanner import Scanner, Source
+from secondlight.workflows.context import CONTEXT_FILES, write_context
 from secondlight.workflows.results import FigureFormat, counted, tally
 from secondlight.workflows.scan import LEGEND, XpInput, inputs_of, scan, section, xp_sources
 
@@ -42,7 +44,7 @@ MAP_FOLDER = Folder(
         *(
             "spectra.{figure}",
             "colours.{figure}",
-            "colour_magnitude.{figure}",
+            *CONTEXT_FILES,
             "contamination.{figure}",
         ),
     ]
@@ -151,6 +153,8 @@ def train_map(
     ids: TableLike | None = None,
     catalogue: TableLike | None = None,
     control: TableLike | None = None,
+    embedding: TableLike | None = None,
+    boundaries: TableLike | None = None,
     settings: MapSettings | None = None,
     min_known: int = FEWEST_KNOWN,
     min_snr: float = LOWEST_SNR,
@@ -164,13 +168,15 @@ def train_map(
 
     `stability` is the share of `seeds` maps that agree with the verdict. The folder `output` gets
     the map, its metrics (also in the table's `meta`), and tables and figures of its neurons. Those
-    use Gaia's columns from `catalogue`, and count where the ids in `control` land.
+    use Gaia's columns from `catalogue`, and count where the ids in `control` land. Candidates are
+    drawn on another study's `embedding`, and its `boundaries` on the colour-magnitude diagram.
     """
     if seeds < 1 or min_known < 1:
         raise UsageError("--seeds and --min-known must be at least 1")
     settings = settings or MapSettings()
     sample = LabelledSample.read(xp, labels, binaries, ids, min_snr)
     stars = None if catalogue is None else read_stars(catalogue)
+    studies = Studies.read(embedding, boundaries)
     control_ids = None if control is None else read_ids(control)
     rng = np.random.default_rng(seed)
     trained = (
@@ -222,6 +228,7 @@ def train_map(
             stars,
             control_ids,
         )
+        write_context(Path(output), table, stars, studies, figure_format)
         write_map_folder(Path(output), table, census, held_out > 0.5, sample.known, figure_format)
         picture = Job.current().staged(Path(output, "map.png"))
     if report is not None:
@@ -272,6 +279,7 @@ def combine(
     *,
     binaries: Tables = (),
     catalogue: TableLike | None = None,
+    photometry: Tables | None = None,
     ids: TableLike | None = None,
     precision: float = PAPER_PRECISION,
     seed: int = 0,
@@ -285,7 +293,7 @@ def combine(
     from sklearn.metrics import average_precision_score
 
     sample = LabelledSample.read(xp, labels, binaries, ids, LOWEST_SNR)
-    table = scan(inputs_of(sample.sources), catalogue=catalogue, ids=ids)
+    table = scan(inputs_of(sample.sources), catalogue=catalogue, photometry=photometry, ids=ids)
     rng, rows = np.random.default_rng(seed), sample.rows
     xp_map, placed = XpMap.train(
         sample.data, sample.labels, sample.release.name, MapSettings(), rng

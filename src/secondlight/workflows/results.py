@@ -23,29 +23,29 @@ if TYPE_CHECKING:
 FigureFormat = Literal["png", "pdf", "svg"]
 
 RANKED_BY = ("is_candidate", "binary_score", "binary_fraction")
-EXPECTED_FALSE = "expected_false"
+FLAG, EXPECTED_FALSE = "is_candidate", "expected_false"
 
 
-def tally(table: Table, flag: str = "is_candidate") -> Counter[str]:
-    """The count of each status, and under `flag` the count of rows that have it set."""
+def tally(table: Table) -> Counter[str]:
+    """The count of each status, and under `FLAG` that of the candidates."""
     statuses, counts = np.unique(np.asarray(table["status"], dtype=str), return_counts=True)
-    totals = {flag: int(table[flag].sum())}
+    totals = {FLAG: int(table[FLAG].sum())}
     if "pair_rate" in table.meta and "p_binary" in table.colnames:
-        totals[EXPECTED_FALSE] = float(np.sum(1 - table["p_binary"][table[flag]]))  # type: ignore[assignment]
+        totals[EXPECTED_FALSE] = float(np.sum(1 - table["p_binary"][table[FLAG]]))  # type: ignore[assignment]
     return Counter(dict(zip(statuses.tolist(), counts.tolist(), strict=True)) | totals)
 
 
-def counted(table: Table, counts: Counter[str], flag: str = "is_candidate") -> Table:
+def counted(table: Table, counts: Counter[str]) -> Table:
     refused = {
         status: n
         for status, n in counts.most_common()
-        if status not in ("ok", flag, EXPECTED_FALSE)
+        if status not in ("ok", FLAG, EXPECTED_FALSE)
     }
     read = counts["ok"] + sum(refused.values())
     table.meta["counts"] = {
         "read": read,
         "scored": counts["ok"],
-        "flagged": counts[flag],
+        "flagged": counts[FLAG],
         "refused": refused,
     }
     if EXPECTED_FALSE in counts:
@@ -78,15 +78,23 @@ def collect(parts: Iterable[Table], output: PathLike | None) -> Table:
     return counted(best[0], counts)
 
 
-def closing_line(table: Table, flagged: str = "candidates") -> str:
+def prepare(rehearsal: Callable[[], object]) -> None:
+    """Runs it once before the workers start, so that they do not each build the models."""
+    for step in track([rehearsal], "Preparing (slow only on first use)"):
+        step()
+
+
+def closing_line(table: Table) -> str:
     counts = table.meta["counts"]
     read, scored = counts["read"], counts["scored"]
     line = f"Read {read:,}, scored {scored:,}, refused {read - scored:,}"
-    line += f"; {flagged}: {counts['flagged']:,}"
+    line += f"; candidates: {counts['flagged']:,}"
     if rate := table.meta.get("false_positive_rate"):
         line += f", against about {rate * counts['scored']:,.1f} false alarms if all were single"
     if (doubtful := counts.get(EXPECTED_FALSE)) is not None:
         line += f", of which about {doubtful:,.1f} are expected to be false"
+    if "golden" in counts:
+        line += f"; golden: {counts['golden']:,}"
     return line + "."
 
 

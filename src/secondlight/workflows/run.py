@@ -4,9 +4,10 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from astropy.table import Table, join
+from astropy.table import Table, join, vstack
 
 from secondlight.core.destination import PAGE, Folder
 from secondlight.core.errors import UsageError
@@ -19,12 +20,18 @@ from secondlight.reports.html import Section, write_report
 from secondlight.sed.masses import Core
 from secondlight.sed.readers import rows_named
 from secondlight.sed.samples import Parameters, quartiles, read_parameters
+from secondlight.sed.source import Source
 from secondlight.spectra.units import Units
+from secondlight.surveys.curves import known_bands
+from secondlight.twobody.analysis import Analysis
 from secondlight.whitedwarf import catalogue as catalogues
+from secondlight.whitedwarf.context import Studies
+from secondlight.whitedwarf.neurons import read_stars
 from secondlight.whitedwarf.scanner import Scanner
 from secondlight.workflows import classify, scan
+from secondlight.workflows.context import CONTEXT_FILES, write_context
 from secondlight.workflows.fetch import fetch
-from secondlight.workflows.fit import fit_section
+from secondlight.workflows.fit import fit_section, read_sources
 from secondlight.workflows.mapping import Tables, combine, train_map
 from secondlight.workflows.photometry import photometry as gather_photometry
 from secondlight.workflows.results import FigureFormat, Pictures
@@ -36,7 +43,7 @@ TABLES = [
     f"{name}.csv" for name in ("candidates", "selected", "sources", "photometry", "fits", "golden")
 ]
 RUN_FOLDER = Folder(
-    [*TABLES, "quartiles.csv", "distributions.{figure}", "cooling_tracks.{figure}"],
+    [*TABLES, "quartiles.csv", "distributions.{figure}", "cooling_tracks.{figure}", *CONTEXT_FILES],
     numbered="seds/[0-9][0-9][0-9][0-9]*_*.*",
 )
 DEMO_FOLDER = Folder(["report.html", *(f"whitedwarf/{name}" for name in TABLES)])
@@ -56,6 +63,8 @@ def run(
     colour_cut: bool = True,
     core: Core = "carbon-oxygen",
     compare: Tables = (),
+    embedding: TableLike | None = None,
+    boundaries: TableLike | None = None,
     report: PathLike | None = None,
     figure_format: FigureFormat = "png",
     gaia_url: str | None = None,
@@ -66,8 +75,9 @@ def run(
     """From a catalogue or a list of ids to a golden sample, with each stage's table in `output`.
 
     Spectra come from `xp`, and photometry from `photometry` or from `surveys`. With `online`, what
-    is not given is fetched. The golden sample's parameters are set beside those in each table of
-    `compare`. Returns the fits; `meta["stages"]` has a line for each stage.
+    is not given is fetched. Spectra and photometry are fitted together. `embedding` and
+    `boundaries` are as for `train_map`. The golden sample's parameters are set beside those in
+    each table of `compare`. Returns the fits; `meta["stages"]` has a line for each stage.
     """
     if xp is None and not online:
         raise UsageError("give the spectra with --xp, or allow downloads with --online")
@@ -78,6 +88,7 @@ def run(
         )
         for n, table in enumerate(listed(compare), 1)
     }
+    studies = Studies.read(embedding, boundaries)
     stars = read_table(catalogue, catalogues.ALIASES | cuts.ALIASES).table
     if len(stars.colnames) == 1:
         stars = Table({"source_id": catalogues.read_ids(stars)})
@@ -98,6 +109,7 @@ def run(
     sections = search_sections(
         selected, known, folder, xp, labels, photometry, surveys, online, core, vizier_url, seed
     )
+    write_context(folder, sections[0].table, read_stars(selected), studies, figure_format)
     _describe_fits(sections[1:], others, folder, core, figure_format)
     if report is not None:
         write_report(sections, report)
@@ -136,6 +148,18 @@ def _describe_fits(
             write_figure(draw_cooling_tracks(golden, core), tracks)
 
 
+def _one_row_each(selected: Table) -> Table:
+    """Of a source's rows, that with the fewest blanks."""
+    stars = read_table(selected, catalogues.ALIASES, "source_id")
+    blanks = sum(np.ma.getmaskarray(c) | (c != c) for c in selected.itercols() if c.ndim == 1)
+    fullest = np.argsort(blanks, kind="stable")
+    ids, first = np.unique(stars.identifiers("source_id")[fullest], return_index=True)
+    details = selected[fullest[first]]
+    details.remove_columns({stars.name("source_id"), "is_candidate"} & set(details.colnames))
+    details["source_id"] = ids
+    return details
+
+
 def search_sections(
     selected: Table,
     catalogue: Table,
@@ -152,36 +176,62 @@ def search_sections(
     """Distances come from the whole `catalogue`, where no cut has hidden a conflict."""
     stars = read_table(selected, catalogues.ALIASES, "source_id")
     known = catalogue if any(name in stars for name in ("parallax", "distance", "av")) else None
-    if isinstance(labels, Table) or labels:
-        sources = combine(xp, labels, catalogue=known, ids=selected, seed=seed)
-    else:
-        sources = scan.scan(xp, catalogue=known, ids=selected)
-    blanks = sum(np.ma.getmaskarray(c) | (c != c) for c in selected.itercols() if c.ndim == 1)
-    fullest = np.argsort(blanks, kind="stable")
-    details = selected[
-        fullest[np.unique(stars.identifiers("source_id")[fullest], return_index=True)[1]]
-    ]
-    details.rename_column(stars.name("source_id"), "source_id")
-    details.remove_columns(set(details.colnames) & set(sources.colnames) - {"source_id"})
-    candidates = sources[sources["is_candidate"]]
-    if len(candidates):
-        candidates = join(candidates, details, keys="source_id", metadata_conflicts="silent")
-    for name, table in (("selected", selected), ("sources", sources), ("candidates", candidates)):
-        Job.current().write_table(table, folder / f"{name}.csv")
-    scanner = Scanner(catalogue=None if known is None else catalogues.Catalogue.read(known))
-    sections = [scan.section(sources, scan.xp_sources(xp), scanner)]
-    if not len(candidates):
-        return sections
+    details = _one_row_each(selected)
 
-    ids = np.asarray(candidates["source_id"])
-    if photometry is None:
+    def search(points: Table | None) -> tuple[Table, Table]:
+        """Every source's row; and the candidates', with what the catalogue says of them."""
+        given: dict[str, Any] = {"catalogue": known, "photometry": points, "ids": selected}
+        if isinstance(labels, Table) or labels:
+            sources = combine(xp, labels, seed=seed, **given)
+        else:
+            sources = scan.scan(xp, core=core, **given)
+        found, extra = (
+            sources[sources["is_candidate"]],
+            set(details.colnames) - set(sources.colnames),
+        )
+        more = details[[name for name in details.colnames if name in {*extra, "source_id"}]]
+        return sources, join(found, more, "source_id", metadata_conflicts="silent") if len(
+            found
+        ) else found
+
+    # What is at hand is used for every source, but VizieR is asked only about the candidates.
+    points = joint = None
+    if photometry is not None:
+        points = joint = rows_named(photometry, np.asarray(details["source_id"]))
+    elif surveys:
+        joint = gather_photometry(details, surveys=surveys)
+    sources, candidates = search(joint)
+    if len(candidates) and photometry is None:
         points = gather_photometry(
             candidates, surveys=surveys, vizier=online, xp=xp, vizier_url=vizier_url
         )
-    else:
-        points = rows_named(photometry, ids)
+        if online:
+            joint = (
+                points
+                if joint is None
+                else vstack(
+                    [joint[~np.isin(joint["name"], points["name"])], points],
+                    metadata_conflicts="silent",
+                )
+            )
+            sources, candidates = search(joint)
+    for name, table in (("selected", selected), ("sources", sources), ("candidates", candidates)):
+        Job.current().write_table(table, folder / f"{name}.csv")
+    scanner = Scanner(
+        catalogue=None if known is None else catalogues.Catalogue.read(known),
+        bands=None if joint is None else scan.read_bands(joint),
+    )
+    sections = [scan.section(sources, scan.xp_sources(xp), scanner)]
+    if points is None or not len(candidates):
+        return sections
+
+    ids = np.asarray(candidates["source_id"])
+    points = rows_named(points, ids)
     Job.current().write_table(points, folder / "photometry.csv")
-    fits = fit_section([points], core=core, seed=seed, expected=list(map(str, ids)))
+    fitted = read_sources(points, known_bands())
+    absent = sorted(set(map(str, ids)) - {source.name for source in fitted})
+    fitted += [Source(name, fault="no photometry") for name in absent]
+    fits = fit_section(fitted, known_bands(), Analysis(core=core, seed=seed))
     Job.current().write_table(fits.table, folder / "fits.csv")
     Job.current().write_table(fits.table[fits.table["is_golden"]], folder / "golden.csv")
     return [*sections, fits]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -24,16 +24,27 @@ from secondlight.gaia.xp import LOWEST_SNR, NO_ID, REPEATED, Xp, repeats
 from secondlight.reports import citations
 from secondlight.reports.html import Section
 from secondlight.reports.plot import Decomposition
+from secondlight.reports.twobody import decomposition_of
+from secondlight.sed.masses import Core
 from secondlight.spectra.readers import Given
 from secondlight.spectra.readers.table import is_spectrum
 from secondlight.spectra.units import Units
+from secondlight.surveys.curves import known_bands
+from secondlight.twobody.analysis import Analysis
 from secondlight.whitedwarf.catalogue import Catalogue, read_ids
-from secondlight.whitedwarf.companion.binning import CENTRES, RED, Binned
-from secondlight.whitedwarf.companion.templates import closest_single
-from secondlight.whitedwarf.companion.verdict import Decision, Outcome
+from secondlight.whitedwarf.joint import Bands
 from secondlight.whitedwarf.map_search import XpMap
 from secondlight.whitedwarf.scanner import Scanner, Source
-from secondlight.workflows.results import RANKED_BY, FigureFormat, Pictures, closing_line, collect
+from secondlight.workflows import twobody_columns
+from secondlight.workflows.fit import Photometries, read_sources
+from secondlight.workflows.results import (
+    RANKED_BY,
+    FigureFormat,
+    Pictures,
+    closing_line,
+    collect,
+    prepare,
+)
 from secondlight.workflows.spectrum_files import Spectra, holder_of
 
 # XP files, folders, tables or frames, and ordinary spectra as `classify` takes them.
@@ -46,26 +57,8 @@ MERITS = ("snr", "binary_score")
 MAP_COLUMNS = ("neuron_row", "neuron_col", "binary_fraction", "map_verdict")
 
 LEGEND: Legend = {
+    **twobody_columns.LEGEND,
     "source_id": ("", "Gaia's id; -1 for a lone spectrum or an unreadable file"),
-    "status": ("", "ok, or why the source was not scored"),
-    "binary_score": ("", "Natural log of the Bayes factor of a pair over a single"),
-    "p_binary": ("", "Probability of a pair, at the stated pair rate"),
-    "is_candidate": ("", "Whether the source passes the threshold"),
-    "companion_fraction": ("", "The companion's share of the 640-1000 nm light, if there is one"),
-    "fraction_limit": ("", "For a non-detection, the largest share still allowed (95%)"),
-    "companion_type": ("", "The companion's type, if there is one"),
-    "companion_teff": ("K", "The companion's temperature, if there is one"),
-    "wd_teff": ("K", "The white dwarf's temperature"),
-    **{
-        f"{star}_teff_{end}": ("K", "68% interval")
-        for star in ("wd", "companion")
-        for end in ("low", "high")
-    },
-    **{
-        f"companion_{end}": ("", "68% interval")
-        for end in ("fraction_low", "fraction_high", "type_early", "type_late")
-    },
-    "misfit": ("", "Reduced chi-squared of the best model, with model error"),
     "snr": ("", "Norm of the coefficients over that of their errors, in the worse band"),
     "binary_fraction": ("", "Share of the neuron's known sources that are binaries"),
     "map_verdict": ("", "binary, single, unlabelled (too few known sources) or off the map"),
@@ -99,12 +92,14 @@ def scan(
     output: PathLike | None = None,
     *,
     catalogue: TableLike | None = None,
+    photometry: Photometries | None = None,
     ids: TableLike | Sequence[int] | None = None,
     map: PathLike | None = None,
     map_only: bool = False,
     min_snr: float = LOWEST_SNR,
-    pair_rate: float = Decision.pair_rate,
-    min_probability: float = Decision.min_probability,
+    pair_rate: float = Analysis.pair_rate,
+    min_probability: float = Analysis.min_probability,
+    core: Core = Analysis.core,
     wavelength_unit: str | None = None,
     flux_unit: str | None = None,
     report: PathLike | None = None,
@@ -117,11 +112,14 @@ def scan(
     """Test each white dwarf's spectrum for a cool companion. No labels are needed.
 
     `xp` is files, folders, tables or frames of XP, or spectra as `classify` takes them.
-    `catalogue` gives parallaxes and extinctions by `source_id`.
+    `catalogue` gives parallaxes and extinctions by `source_id`. The bands of `photometry`, in any
+    layout that `fit` reads, are fitted together with the XP spectrum of the source that they name.
     With `output`, every row is streamed to that file, and at most the 10,000 best are returned.
     """
     if map_only and map is None:
         raise UsageError("--map-only needs --map")
+    if map_only and photometry is not None:
+        raise UsageError("the map uses no photometry: drop --map-only or --photometry")
     sources = xp_sources(xp, not map_only)
     scanner = Scanner(
         None if map is None else XpMap.load(map),
@@ -129,8 +127,9 @@ def scan(
         None if catalogue is None else Catalogue.read(catalogue),
         None if ids is None else read_ids(ids),
         min_snr,
-        Decision(pair_rate, min_probability),
+        Analysis(pair_rate, min_probability, core),
         Units(wavelength_unit, flux_unit),
+        None if photometry is None else read_bands(photometry),
     )
     settings = {
         "map": map,
@@ -138,10 +137,14 @@ def scan(
         "flux_unit": flux_unit,
         "wavelength_unit": wavelength_unit,
     }
-    settings |= (
-        {} if map_only else asdict(scanner.decision) | {"with_catalogue": catalogue is not None}
-    )
+    if not map_only:
+        settings |= {"pair_rate": pair_rate, "min_probability": min_probability, "core": core}
+        settings |= {
+            "with_catalogue": catalogue is not None,
+            "with_photometry": photometry is not None,
+        }
 
+    prepare(lambda: scanner.score(Xp.of_fault("")))
     paths = {source.path for source in sources if isinstance(source, Piece)}
     small = sum(path.stat().st_size for path in paths) < SMALL_INPUT
     runner, checkpoints = Runner(scheduler, jobs, threads=small or map_only), None
@@ -151,12 +154,23 @@ def scan(
     held = [] if checkpoints else list(runner.map(scanner, sources, "Scanning"))
     parts = _finished(checkpoints.read if checkpoints else lambda columns=None: iter(held), scanner)
     table = collect((described(part, LEGEND, **settings) for part in parts), output)
-    if scanner.catalogue:
-        scored = np.asarray(table["source_id"][table["status"] == "ok"])
-        known = np.isfinite(scanner.catalogue.of(scored).distance).sum()
-        note(f"{known:,} of {len(scored):,} scored rows used a parallax")
+    _note_matches(table, scanner)
     Pictures(report, figures, figure_format).write(section(table, sources, scanner))
     return table
+
+
+def read_bands(photometry: Photometries) -> Bands:
+    return Bands.of(read_sources(photometry, known_bands()))
+
+
+def _note_matches(table: Table, scanner: Scanner) -> None:
+    scored = np.asarray(table["source_id"][table["status"] == "ok"])
+    if scanner.catalogue:
+        known = np.isfinite(scanner.catalogue.of(scored).distance).sum()
+        note(f"{known:,} of {len(scored):,} scored rows used a parallax")
+    if scanner.bands:
+        known = np.isfinite(scanner.bands.points_of(scored).flux).any(axis=1).sum()
+        note(f"{known:,} of {len(scored):,} scored rows used photometry")
 
 
 def _finished(read: Callable[..., Iterable[Table]], scanner: Scanner) -> Iterator[Table]:
@@ -209,7 +223,12 @@ def section(
         )
 
     return Section(
-        title, table, RANKED_BY, closing_line(table), citations.GAIA + citations.ATMOSPHERES, plots
+        title,
+        table,
+        RANKED_BY,
+        closing_line(table),
+        citations.GAIA + citations.ATMOSPHERES + citations.MASSES,
+        plots,
     )
 
 
@@ -217,29 +236,9 @@ def _decompositions(
     scanner: Scanner, source: Source
 ) -> Iterator[tuple[tuple[str, int], Decomposition]]:
     for file, item in scanner.read(source):
-        ids = iter(item.source_id.tolist() if isinstance(item, Xp) else [NO_ID])
-        for binned, outcome in scanner.outcomes(item):
-            for n, source_id in zip(range(len(outcome.table)), ids, strict=False):
-                if np.isfinite(outcome.log_evidence[n]):
-                    name = Path(file).name if source_id == NO_ID else str(source_id)
-                    yield (file, source_id), _decomposition(name, binned, outcome, n)
-
-
-def _decomposition(name: str, binned: Binned, outcome: Outcome, n: int) -> Decomposition:
-    row, flux, error = outcome.table[n], binned.flux[n], np.sqrt(np.diag(binned.covariance[n]))
-    share = f"{row['companion_type']} giving {row['companion_fraction']:.0%} of the red light"
-    unit, pair = np.nanmean(flux[RED]), outcome.primary[n] + outcome.secondary[n]
-    # The fit lets calibration errors take up a common scale, which the picture puts back.
-    pair_scale = np.nanmedian(flux / pair) / unit
-    return Decomposition(
-        f"{name}: {share if row['is_candidate'] else 'no companion found'}",
-        "Wavelength (nm)",
-        "Fλ (1 at 640–1000 nm)",
-        1000 * CENTRES,
-        data=flux / unit,
-        error=error / unit,
-        single=closest_single(flux / unit, error / unit),
-        primary=pair_scale * outcome.primary[n],
-        secondary=pair_scale * outcome.secondary[n],
-        part_names=("white dwarf", "companion"),
-    )
+        ids = item.source_id if isinstance(item, Xp) else np.array([NO_ID])
+        for outcome in scanner.outcomes(item):
+            own, ids = np.split(ids, [len(outcome.table)])
+            for place, source_id in enumerate(own[outcome.rows].tolist()):
+                name = Path(file).name if source_id == NO_ID else str(source_id)
+                yield (file, source_id), decomposition_of(outcome, place, name)

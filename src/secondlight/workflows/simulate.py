@@ -18,7 +18,7 @@ from secondlight.core.output import described
 from secondlight.core.progress import track
 from secondlight.gaia.columns import xp_to_arrow
 from secondlight.sed.grid_files import load_grid
-from secondlight.sed.grids import Grid
+from secondlight.sed.grids import bundled_grid
 from secondlight.whitedwarf import mock
 from secondlight.whitedwarf.catalogue import Catalogue
 from secondlight.whitedwarf.scanner import Scanner
@@ -31,12 +31,10 @@ SURVEY = Folder(["truth.csv", "xp.parquet", "catalogue.csv", "photometry.csv", "
 def _universe(
     wd_grid: PathLike | None, helium_grid: PathLike | None, companion_grid: PathLike | None
 ) -> mock.Universe:
-    helium = (
-        load_grid(helium_grid, "")
-        if helium_grid
-        else Grid.of_blackbodies(np.geomspace(4000, 40_000, 60))
+    paths = {"da": wd_grid, "db": helium_grid, "dwarfs": companion_grid}
+    return mock.Universe(
+        *(load_grid(path) if path else bundled_grid(name) for name, path in paths.items())
     )
-    return mock.Universe(load_grid(wd_grid, "da"), helium, load_grid(companion_grid, "btsettl"))
 
 
 @command("whitedwarf simulate", output=SURVEY)

@@ -56,7 +56,7 @@ def rows_named(source: TableLike, source_ids: np.ndarray) -> Table:
     ids = table.identifiers("name")
     rows = np.isin(ids, source_ids)
     if not rows.any():
-        raise InputError(f"{table.origin} has no photometry for any of the candidates")
+        raise InputError(f"{table.origin} has no photometry for any of the sources")
     found = table.table[rows]
     found[table.name("name")] = ids[rows]
     return found

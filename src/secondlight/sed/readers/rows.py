@@ -37,7 +37,6 @@ ALIASES = {
     "is_corrected": [],
     **DISTANCE_ALIASES,
     "distance": [*DISTANCE_ALIASES["distance"], "dis"],
-    "av_error": ["av_err", "e_av"],
     "period": [],
     "age": [],
 }

@@ -40,8 +40,10 @@ ALIASES = {
     ],
     "variance": ["var", "flux_variance", "flux_var"],
     "inverse_variance": ["ivar", "flux_ivar", "invvar", "opt_flam_ivar"],
-    "object": ["name", "target", "source_id", "object_id", "targetid", "designation", "star", "id"]
-    + ["object_name", "obj", "objname", "target_name", "star_name", "source"],
+    "object": [
+        *("name", "target", "source_id", "object_id", "targetid", "designation", "star", "id"),
+        *("object_name", "obj", "objname", "target_name", "star_name", "source"),
+    ],
     "weight": ["weights"],
 }
 # Units and conventions that are spelt inside a name, as in `wavelength_nm` or `flux_ujy`.

@@ -1,0 +1,236 @@
+"""Weighing every hypothesis for a batch of objects."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from secondlight.twobody.family import Family, Hypothesis, Nodes
+from secondlight.twobody.mishaps import MOST_MISHAPS, Mishaps
+from secondlight.twobody.observation import Observation, Response, Surroundings
+from secondlight.twobody.solutions import Fit, Solutions
+from secondlight.twobody.sweep import Data, Swept, Trial, sweep
+
+DRAWS = 128
+AV_PER_PC, MOST_AV_ASSUMED = 0.0007, 1.0
+UNKNOWN_DISTANCE = (np.log(300.0), 10.0)  # mean and spread of ln pc, which says nothing
+
+# Each body of a pair must give this share of some well-measured point, which errors of calibration
+# cannot mimic. Set on field dwarfs for the first, and on the CALSPEC white dwarfs for the second.
+LEAST_SHARES = np.array([0.3, 0.09])
+WELL_MEASURED = 4.0  # S/N
+
+# The rest only save time, and `tests/test_engine.py` checks that they cost little accuracy.
+ROUGH_ERROR = 0.06  # added in the first sweeps, when each body's share of the light is not known
+AV_SETTLED, MOST_ROUGH_SWEEPS = 0.15, 6
+PLAIN_MISFIT, PLAIN_RADIUS, PLAIN_LEAD, FEW_POINTS = 1.5, 0.4, 3.0, 15
+HOPELESS = 25.0  # a rival is dropped if its rough χ² is this far past twice the best
+CLOSE = 6.0  # hypotheses further than this behind the best, in ln odds, are not refined
+FAINTEST_CELL = 2e-3  # nor are cells with less than this share of the best cell's weight
+ROUGH_BUDGET, COARSE_BUDGET, FINE_BUDGET = 16, 48, 192  # nodes or pairs that are weighed exactly
+
+
+@dataclass(frozen=True, eq=False)
+class Engine:
+    """Hypotheses as one response sees them. Each family's nodes are worked out on first use."""
+
+    response: Response
+    hypotheses: Sequence[Hypothesis]
+    _nodes: dict[Family, tuple[Nodes, Nodes, np.ndarray]] = field(default_factory=dict)
+
+    def nodes(self, family: Family) -> tuple[Nodes, Nodes, np.ndarray]:
+        if family not in self._nodes:
+            self._nodes[family] = family.seen_by(self.response)
+        return self._nodes[family]
+
+    def solve(
+        self, observation: Observation, around: Surroundings, seed: int = 0, draws: int = DRAWS
+    ) -> Solutions:
+        """Each object's result depends on nothing but that object and the seed."""
+        rng = np.random.default_rng(seed)
+        normal = rng.standard_normal((draws // 2, 2))
+        deviates = np.column_stack(
+            [rng.permutation(draws), np.vstack([normal, -normal])[rng.permutation(draws)]]
+        )
+        search = _Search(self, observation, around, deviates)
+        search.run()
+        return Solutions(self.response, self.hypotheses, search.fits, observation, around, seed)
+
+
+class _Search:
+    """Sweeps coarse nodes for the hypotheses worth trying, then fine ones for those in doubt."""
+
+    def __init__(
+        self, engine: Engine, observation: Observation, around: Surroundings, deviates: np.ndarray
+    ) -> None:
+        self.engine, self.observation, self.around = engine, observation, around
+        self.deviates, response = deviates, engine.response
+        self.seen = np.isfinite(observation.flux)
+        self.count = self.seen.sum(axis=1)
+        self.reddest = np.where(self.seen, response.wavelength, 0).max(axis=1)
+        self.fits = [
+            Fit.empty(len(observation), len(response), len(deviates)) for _ in engine.hypotheses
+        ]
+        self.mishaps = Mishaps(response, observation)
+        self._settled = np.zeros((len(self.fits), len(observation)), bool)
+        self._cells: dict[int, list[np.ndarray]] = {}
+
+        good = self.seen & (observation.level > WELL_MEASURED * observation.error)
+        good = np.where(good.any(axis=1, keepdims=True), good, self.seen)
+        has_distance = around.distance > 0
+        self.data = Data(
+            observation.flux,
+            np.nan_to_num(observation.covariance),
+            response.calibration,
+            np.where(has_distance, np.log(around.distance), UNKNOWN_DISTANCE[0]),
+            np.where(has_distance, around.fractional_distance_error, UNKNOWN_DISTANCE[1]) ** 2,
+            np.where(good, 1 / observation.level, 0)[:, None] / LEAST_SHARES[:, None],
+        )
+
+    def run(self) -> None:
+        hypotheses, everyone = self.engine.hypotheses, np.ones(len(self.observation), bool)
+        singles = {h.name: n for n, h in enumerate(hypotheses) if h.common and not h.families[1:]}
+        for n in singles.values():
+            self._coarse(n, everyone)
+        places = np.array(list(singles.values()))
+        best = places[self._odds()[:, places].argmax(axis=1)]
+        plain = np.zeros(len(best), bool)
+        for n, hypothesis in enumerate(hypotheses):
+            if hypothesis.common and hypothesis.families[1:]:
+                single = singles[hypothesis.families[0].name]
+                plain[self._plain(single, n, best == single)] = True
+        for n in range(len(hypotheses)):
+            self._coarse(n, ~plain & (n not in singles.values()))
+        odds = self._odds()
+        for n, is_close in enumerate((odds > odds.max(axis=1, keepdims=True) - CLOSE).T):
+            if len(rows := np.flatnonzero(is_close & self.fits[n].was_tried)):
+                cells = [marks[rows] for marks in self._cells[n]]
+                self.fits[n][rows] = self._sweep(n, rows, self.fits[n][rows], cells=cells)[0]
+        for _ in range(MOST_MISHAPS if self.engine.response.is_band.any() else 0):
+            for n in range(len(hypotheses)):
+                self._try_mishap(n)
+
+    def _odds(self) -> np.ndarray:
+        pairs = zip(self.engine.hypotheses, self.fits, strict=True)
+        return np.column_stack([fit.log_evidence + np.log(h.odds) for h, fit in pairs])
+
+    def _plain(self, single: int, pair: int, wanted: np.ndarray) -> np.ndarray:
+        """The objects that this single fits, with a usual radius, and that a companion fits worse.
+
+        Most of a survey is so, and is tried no further. But a few bands fit almost anything.
+        """
+        alone, (family,) = self.fits[single], self.engine.hypotheses[single].families
+        radius = alone.radius(self.around.distance) / family.radius[alone.node[:, 0]]
+        fits = (alone.chi2 < PLAIN_MISFIT * self.count) & ~(np.abs(np.log(radius)) > PLAIN_RADIUS)
+        rows = np.flatnonzero(wanted & fits & (self.count > FEW_POINTS))
+        start = alone[rows]
+        start.node[:, 1] = self.engine.hypotheses[pair].families[1].prior.argmax()
+        self._keep(pair, rows, *self._sweep(pair, rows, start))
+        odds = self._odds()[rows]
+        return rows[odds[:, pair] < odds[:, single] - PLAIN_LEAD]
+
+    def _av_prior(self, hypothesis: Hypothesis, rows: np.ndarray) -> np.ndarray:
+        around, usual = self.around[rows], hypothesis.families[0].usual_av
+        by_distance = np.minimum(AV_PER_PC * around.distance, MOST_AV_ASSUMED)
+        stated_error = np.nan_to_num(around.av_error, nan=0.2 * around.av + 0.003)
+        choices = [np.isfinite(around.av), np.isfinite(by_distance)]
+        mean = np.select(choices, [around.av, by_distance], usual[0])
+        spread = np.select(choices, [stated_error, by_distance * max(1, usual[1] / 0.5)], usual[1])
+        return np.column_stack([mean, spread.clip(0.003)])
+
+    def _sweep(
+        self,
+        n: int,
+        rows: np.ndarray,
+        start: Fit,
+        slack: np.ndarray | float = 0.0,
+        cells: list[np.ndarray] | None = None,
+        with_draws: bool = True,
+    ) -> tuple[Fit, list[np.ndarray]]:
+        """Of the coarse nodes; or, given which `cells` to try, of the fine ones.
+
+        Returns the fit, and for each body the cells that are worth refining.
+        """
+        hypothesis = self.engine.hypotheses[n]
+        views = [self.engine.nodes(family) for family in hypothesis.families]
+        nodes = [view[0 if cells is None else 1] for view in views]
+        shapes = [(len(rows), len(view[0].cell)) for view in (views[0], views[-1])]
+        allowed = cells or [np.ones(shape, bool) for shape in shapes]
+        regime = np.column_stack([views[k][1].regime[start.node[:, k]] for k in (0, -1)])
+        added = slack + self.mishaps.variance(start, rows)
+        trial = Trial(
+            start.light, regime, start.av, self._av_prior(hypothesis, rows), added, *allowed
+        )
+        deviates = self.deviates[: None if with_draws else 0]
+        budget = FINE_BUDGET if cells else COARSE_BUDGET if with_draws else ROUGH_BUDGET
+        fit = Fit.empty(len(rows), len(self.engine.response), len(deviates))
+        weights = [np.zeros(shape) for shape in shapes]
+        out = Swept(
+            fit.log_evidence,
+            fit.chi2,
+            fit.node,
+            fit.light,
+            fit.av,
+            weights[0],
+            weights[1],
+            fit.draws,
+        )
+        sweep(self.data, rows, nodes[0], nodes[-1], len(nodes) == 2, trial, budget, deviates, out)
+        for k, (_, _, middle) in enumerate(views if cells is None else ()):
+            fit.node[:, k], fit.draws[..., k] = (
+                middle[fit.node[:, k]],
+                middle[fit.draws[..., k].astype(int)],
+            )
+        fit.is_bad[:], fit.was_tried[:] = start.is_bad, True
+        fit.log_evidence[:] += self.mishaps.log_prior(start.is_bad, rows)
+        return fit, [w >= FAINTEST_CELL * w.max(axis=1, keepdims=True) for w in weights]
+
+    def _coarse(self, n: int, wanted: np.ndarray) -> None:
+        hypothesis = self.engine.hypotheses[n]
+        rows = np.flatnonzero(wanted & (self.reddest > hypothesis.needs))
+        if not len(rows):
+            return
+        level = np.nan_to_num(self.observation.level)
+        rough = Fit.empty(len(rows), level.shape[1], 0)
+        rough.light[:, 0], rough.av[:] = level[rows], self._av_prior(hypothesis, rows)[:, 0]
+        rough.node[:, 0] = hypothesis.families[0].prior.argmax()
+        moving = np.arange(len(rows))
+        for _ in range(MOST_ROUGH_SWEEPS):
+            start, slack = rough[moving], (ROUGH_ERROR * level[rows[moving]]) ** 2
+            rough[moving] = after = self._sweep(n, rows[moving], start, slack, with_draws=False)[0]
+            moving = moving[np.abs(after.av - start.av) > AV_SETTLED]
+            if not len(moving):
+                break
+        hopeful = rough.chi2 < HOPELESS + 2 * np.min([fit.chi2[rows] for fit in self.fits], axis=0)
+        hopeful |= hypothesis.common
+        self._keep(n, rows[hopeful], *self._sweep(n, rows[hopeful], rough[hopeful]))
+
+    def _keep(self, n: int, rows: np.ndarray, fit: Fit, good_cells: list[np.ndarray]) -> None:
+        self.fits[n][rows] = fit
+        if n not in self._cells:
+            self._cells[n] = [
+                np.zeros((len(self.observation), c.shape[1]), bool) for c in good_cells
+            ]
+        for every, own in zip(self._cells[n], good_cells, strict=True):
+            every[rows] = own
+
+    def _try_mishap(self, n: int) -> None:
+        """One more, wherever that could make this hypothesis matter."""
+        fit, odds = self.fits[n], self._odds()
+        gain = self.mishaps.most_gain(fit)
+        could_win = (gain > 1) & (odds[:, n] + gain > odds.max(axis=1) - 2)
+        rows = np.flatnonzero(could_win & ~self._settled[n])
+        if not len(rows):
+            return
+        self._settled[n, rows] = True
+        which, trials = self.mishaps.trials(fit[rows], rows)
+        rows = rows[which]
+        tried = self._sweep(n, rows, trials, with_draws=False)[0]
+        by_merit = np.argsort(-tried.log_evidence, kind="stable")
+        chosen = by_merit[np.unique(rows[by_merit], return_index=True)[1]]
+        chosen = chosen[tried.log_evidence[chosen] > fit.log_evidence[rows[chosen]] - CLOSE]
+        rows = rows[chosen]
+        coarse, cells = self._sweep(n, rows, tried[chosen])
+        fine = self._sweep(n, rows, coarse, cells=cells)[0]
+        is_better = fine.log_evidence > fit.log_evidence[rows]
+        fit[rows[is_better]], self._settled[n, rows[is_better]] = fine[is_better], False

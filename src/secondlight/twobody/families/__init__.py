@@ -1,0 +1,1 @@
+"""Each kind of body that the engine knows, one to a file."""

@@ -1,0 +1,70 @@
+"""Bands that are simply wrong, as a flare or a mismatch makes them.
+
+A mishap spoils one band, or every band of one survey. The likelihood is a sum over which have
+happened, and the engine climbs to its largest term.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from secondlight.twobody.observation import Observation, Response
+from secondlight.twobody.solutions import Fit
+
+# A mishap's chance, and the share by which it moves a flux. Set on the tuning parts of `sdss_pairs`
+# and `typed_singles`.
+CHANCE, SPREAD = 0.004, 0.6
+MOST_MISHAPS = 3
+FEWEST_LEFT, SHARE_LEFT = 4, 0.55  # so many of the points must be trusted
+SUSPECT_BANDS, SUSPECT_SURVEYS = 4, 2
+
+
+@dataclass(frozen=True)
+class Mishaps:
+    response: Response
+    observation: Observation
+
+    @cached_property
+    def _surveys(self) -> np.ndarray:
+        """By survey and point."""
+        names = np.array([name.partition("/")[0] for name in self.response.names])
+        return np.unique(names[self.response.is_band])[:, None] == names
+
+    def log_prior(self, is_bad: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        seen = np.isfinite(self.observation.flux[rows])
+        bad, every = (marks.astype(float) @ self._surveys.T for marks in (is_bad, seen))
+        return np.log(CHANCE) * np.where(bad == every, bad > 0, bad).sum(axis=1)
+
+    def variance(self, fit: Fit, rows: np.ndarray) -> np.ndarray:
+        larger = np.fmax(fit.light.sum(axis=1), self.observation.level[rows])
+        return fit.is_bad * (SPREAD * larger) ** 2
+
+    def most_gain(self, fit: Fit) -> np.ndarray:
+        """In ln evidence: even a perfect fit gains no more than the whole cost of its χ²."""
+        count, chi2 = (
+            np.isfinite(self.observation.flux).sum(axis=1),
+            np.nan_to_num(fit.chi2, posinf=0),
+        )
+        return np.minimum(chi2 / 2, count * np.log1p(chi2 / count)) + np.log(CHANCE)
+
+    def trials(self, fit: Fit, rows: np.ndarray) -> tuple[np.ndarray, Fit]:
+        """Copies of the fits, each with one more mishap; and which fit each is a copy of."""
+        data, model = self.observation[rows], fit.light.sum(axis=1)
+        seen, error = (
+            np.isfinite(data.flux),
+            np.hypot(data.error, 0.03 * np.minimum(model, data.level)),
+        )
+        is_open = seen & self.response.is_band & ~fit.is_bad
+        misses = np.where(is_open, np.abs(data.flux - model) / error, 0)
+        surveys = self._surveys[np.argsort(-(misses**2) @ self._surveys.T)[:, :SUSPECT_SURVEYS]]
+        # The bluest band pulls the fit to itself, so that it can be wrong and hardly miss.
+        misses[np.arange(len(rows)), is_open.argmax(axis=1)] = np.inf
+        bands = np.eye(len(self.response), dtype=bool)[np.argsort(-misses)[:, :SUSPECT_BANDS]]
+        added = np.hstack([bands, surveys]) & is_open[:, None]
+        left = (seen & ~fit.is_bad).sum(axis=1, keepdims=True) - added.sum(axis=2)
+        needed = np.maximum(FEWEST_LEFT, SHARE_LEFT * seen.sum(axis=1, keepdims=True))
+        which, suspect = np.nonzero(added.any(axis=2) & (left >= needed))
+        copies = fit[which]
+        copies.is_bad[:] |= added[which, suspect]
+        return which, copies
