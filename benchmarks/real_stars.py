@@ -115,7 +115,13 @@ def nebulae(data, scratch, held_out=True):
 def small_samples(data, scratch):
     pairs = stars(data, "sdss_pairs")
     pairs = pairs[np.strings.endswith(np.ma.filled(pairs["true_class"], ""), "/K")]
-    row("K pairs found, ugriz", share(fitted(pairs, "SLOAN")["is_candidate"]))
+    fits = fitted(pairs, "SLOAN")
+    row(
+        "K pairs found, ugriz",
+        share(fits["is_candidate"]),
+        dict(Counter(fits["looks_like"].tolist())),
+    )
+    row("K pairs found, all bands", share(fitted(pairs)["is_candidate"]))
     table = stars(data, "helium_singles")
     fits, mass = fitted(table), table["MassHe"]
     row(

@@ -8,8 +8,8 @@ import numpy as np
 
 from secondlight.sed.grids import WAVELENGTH, bundled_grid
 from secondlight.sed.masses import cooling_tracks
-from secondlight.twobody.families.white_dwarf import temperatures
-from secondlight.twobody.family import Family, bell, cells, product
+from secondlight.twobody.families.white_dwarf import by_teff, temperatures
+from secondlight.twobody.family import Family, cells, product
 from secondlight.twobody.observation import correlated
 
 # Optical depth against wavelength in µm.
@@ -52,7 +52,7 @@ def unusual() -> Family:
         "unusual white dwarf",
         light,
         teff,
-        share[kind] * bell(np.log(teff), np.log(8000), 0.55),
+        share[kind] * by_teff(teff, peak=8000),
         cooling_tracks(envelope="thin").radius_at_gravity(teff, logg),
         0.2,
         cells((teff, 3), (kind, 1)),

@@ -28,14 +28,15 @@ def paired(family: Family) -> Family:
     """Beside a companion, a white dwarf is often light, having been stripped in a common envelope.
     It is also hotter, as in both SDSS's pairs and the paper's."""
     stripped = bell(np.asarray(family.logg), 7.5, 0.22) / _by_gravity(np.asarray(family.logg))
-    hotter = _by_teff(family.teff, 16_000) / _by_teff(family.teff)
+    hotter = by_teff(family.teff, 16_000) / by_teff(family.teff)
     return replace(
         family, prior=family.prior * hotter * (1 - STRIPPED_SHARE + STRIPPED_SHARE * stripped)
     )
 
 
-def _by_teff(teff: np.ndarray, peak: float = 11_500) -> np.ndarray:
-    return bell(np.log(teff), np.log(peak), 0.5) + 0.02
+def by_teff(teff: np.ndarray, peak: float = 11_500) -> np.ndarray:
+    """Per unit of ln T. The coolest are seen in so small a volume that few are in any sample."""
+    return (bell(np.log(teff), np.log(peak), 0.5) + 0.02) * np.minimum(teff / 8000, 1) ** 3
 
 
 def _by_gravity(logg: np.ndarray) -> np.ndarray:
@@ -59,7 +60,7 @@ def white_dwarfs(
         name,
         interpolated(grid, node_teff, logg),
         node_teff,
-        np.outer(widths * _by_teff(teff), _by_gravity(gravities)).ravel(),
+        np.outer(widths * by_teff(teff), _by_gravity(gravities)).ravel(),
         cooling_tracks(envelope=envelope).radius_at_gravity(node_teff, logg),
         RADIUS_SCATTER,
         cells((node_teff, 3), (logg, gravities_in_cell)),
