@@ -1,6 +1,7 @@
 """One object at a time, for notebooks."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from secondlight.core.errors import InputError, UsageError
 from secondlight.core.job import command
@@ -53,7 +54,7 @@ def inspect_white_dwarf(
         scanner = Scanner(
             catalogue=known, only=only, analysis=analysis, units=Units(None, flux_unit)
         )
-        title, outcome = _of_spectrum(scanner, xp, sources, has_bands=photometry is not None)
+        title, outcome = _of_spectrum(scanner, xp, sources, photometry is not None or bool(given))
     elif photometry is not None:
         chosen = [source for source in sources if name is None or source.name == str(name)]
         _require_one(len(chosen))
@@ -70,7 +71,7 @@ def inspect_white_dwarf(
 
 
 def _of_spectrum(
-    scanner: Scanner, xp: XpInput, sources: list[Source], has_bands: bool
+    scanner: Scanner, xp: XpInput, sources: list[Source], needs_id: bool
 ) -> tuple[str, Outcome]:
     items = [item for source in xp_sources(xp) for item in scanner.read(source)]
     _require_one(sum(len(item) if isinstance(item, Xp) else 1 for _, item in items))
@@ -79,9 +80,9 @@ def _of_spectrum(
         title, item = str(item.source_id[0]), item.cut_at(scanner.min_snr)
         bands = Bands.of([replace(sources[0], name=title)] if len(sources) == 1 else sources)
         scanner = replace(scanner, bands=bands)
-    elif has_bands:
-        raise UsageError("photometry can be fitted only with a Gaia XP spectrum that has its id")
-    return title, next(scanner.outcomes(item))
+    elif needs_id:
+        raise UsageError("photometry, a distance or an extinction needs a Gaia XP spectrum")
+    return Path(title).name, next(scanner.outcomes(item))
 
 
 def _require_one(count: int) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from astropy.table import Table, join, vstack
 
 from secondlight.core.destination import PAGE, Folder
-from secondlight.core.errors import UsageError
+from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import BUNDLED, PathLike
 from secondlight.core.job import Job, command
 from secondlight.core.options import listed, paths_in
@@ -198,6 +198,8 @@ def search_sections(
     points = joint = None
     if photometry is not None:
         points = joint = rows_named(photometry, np.asarray(details["source_id"]))
+        if not len(points):
+            raise InputError("the photometry has none of the selected sources")
     elif surveys:
         joint = gather_photometry(details, surveys=surveys)
     sources, candidates = search(joint)
@@ -228,7 +230,7 @@ def search_sections(
     ids = np.asarray(candidates["source_id"])
     points = rows_named(points, ids)
     Job.current().write_table(points, folder / "photometry.csv")
-    fitted = read_sources(points, known_bands())
+    fitted = read_sources(points, known_bands()) if len(points) else []
     absent = sorted(set(map(str, ids)) - {source.name for source in fitted})
     fitted += [Source(name, fault="no photometry") for name in absent]
     fits = fit_section(fitted, known_bands(), Analysis(core=core, seed=seed))

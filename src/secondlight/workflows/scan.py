@@ -1,6 +1,7 @@
 """`whitedwarf scan`."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -160,7 +161,10 @@ def scan(
 
 
 def read_bands(photometry: Photometries) -> Bands:
-    return Bands.of(read_sources(photometry, known_bands()))
+    sources = read_sources(photometry, known_bands())
+    for (why, band), count in Counter(point for s in sources for point in s.left_out).items():
+        note(f"{count:,} points of {band} left out: {why}")
+    return Bands.of(sources)
 
 
 def _note_matches(table: Table, scanner: Scanner) -> None:

@@ -55,8 +55,6 @@ def rows_named(source: TableLike, source_ids: np.ndarray) -> Table:
     table = read_table(source, ALIASES, "name")
     ids = table.identifiers("name")
     rows = np.isin(ids, source_ids)
-    if not rows.any():
-        raise InputError(f"{table.origin} has no photometry for any of the sources")
     found = table.table[rows]
     found[table.name("name")] = ids[rows]
     return found
