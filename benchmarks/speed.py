@@ -21,11 +21,10 @@ import secondlight
 from secondlight.core.files import BUNDLED, cache_folder
 from secondlight.gaia.files import Piece, read_piece
 from secondlight.sed import vosa
+from secondlight.sed.grids import bundled_grid
 from secondlight.som.map import unit_length
 from secondlight.som.tuning import PAPER_GRID
 from secondlight.surveys.curves import known_bands
-from secondlight.twobody.families.dwarfs import companions
-from secondlight.twobody.families.hydrogen import hydrogen
 from secondlight.twobody.photometry import band_response
 from secondlight.ultracool.blends import blend, draw_pairs
 from secondlight.ultracool.library import bundled_singles
@@ -280,8 +279,9 @@ def fitting(data, scratch):
         n: b for n, b in known_bands().items() if n.startswith(("OAJ", "PAN", "2MASS", "SLOAN"))
     }
     response = band_response(bands)
-    hot, cool = (family.seen_by(response)[1].light for family in (hydrogen(), companions()))
-    first, second = rng.integers(400, 700, 993), rng.integers(40, 56, 993)
+    models = vosa.paper_models(bundled_grid("da"), bundled_grid("btsettl"), response.matrix)
+    hot, cool = (kind.light for kind in models)
+    first, second = rng.integers(580, 630, 993), rng.integers(140, 158, 993)
     flux = (hot[:, first] * 0.013**2 + cool[:, second] * 0.15**2).T * (2.25461e-8 / 100) ** 2
     mags = rng.normal(-2.5 * np.log10(flux / [bands[n].zero_point for n in response.names]), 0.03)
     table = Table(
@@ -298,8 +298,8 @@ def fitting(data, scratch):
             f"fit, {count} × {len(bands)} bands",
             *command("whitedwarf", "fit", scratch / "points.csv", "-o", scratch / "a.csv"),
         )
-    error, clear = 0.03 * flux[:1], [np.ones((1, len(bands)))] * 2
-    ours = min(timed(vosa.best_fits, flux[:1], error, [hot, cool], clear) for _ in range(10))
+    error = 0.03 * flux[:1]
+    ours = min(timed(vosa.best_fits, flux[:1], error, np.zeros(1), models) for _ in range(10))
     white, red, target = hot.T / error, cool.T / error, (flux / error)[0]
     peer = timed(lambda: [nnls(np.column_stack([w, r]), target) for w in white for r in red])
     row(

@@ -196,20 +196,16 @@ def test_grids_interpolate_between_their_nodes():
 @given(st.integers(0, 10_000))
 def test_the_closed_form_search_agrees_with_nnls(seed):
     rng = np.random.default_rng(seed)
-    flux, error, models = (
-        rng.random((1, 9)),
-        0.1 + rng.random((1, 9)),
-        [rng.random((9, n)) for n in (5, 4)],
-    )
-    passed, flux[0, 3] = list(rng.random((2, 1, 9))), np.nan
+    flux, error, av = rng.random((1, 9)), 0.1 + rng.random((1, 9)), rng.random(1)
+    models, flux[0, 3] = [vosa.Models(rng.random((9, n)), rng.random(9)) for n in (5, 4)], np.nan
     used = np.isfinite(flux[0])
-    hot, cool = ((m.T * p / error)[:, used] for m, p in zip(models, passed, strict=True))
+    hot, cool = ((m.light.T * np.exp(-av * m.dimming) / error)[:, used] for m in models)
     shapes = {
         "white_dwarf": hot[:, None],
         "dwarf": cool[:, None],
         "binary": [np.array([a, b]) for a in hot for b in cool],
     }
-    for name, fast in vosa.best_fits(flux, error, models, passed).items():
+    for name, fast in vosa.best_fits(flux, error, av, models).items():
         slow = min(nnls(s.T, (flux / error)[0, used])[1] for s in shapes[name]) ** 2
         assert fast.reduced_chi2[0] == pytest.approx(slow / (2 if name == "binary" else 5))
 

@@ -10,6 +10,8 @@ import numpy as np
 from numba import njit
 
 from secondlight.core.compiled import compiled
+from secondlight.sed.grids import WAVELENGTH, Grid
+from secondlight.spectra.extinction import transmission
 
 PARAMETERS_PER_BODY = 3
 NO_ERROR_KNOWN = 0.1
@@ -39,14 +41,46 @@ def goodness(flux: np.ndarray, error: np.ndarray, model: np.ndarray, bodies: int
     return Goodness(*(total / np.where(freedom > 0, freedom, np.nan) for total in sums))
 
 
-def best_fits(
-    flux: np.ndarray, error: np.ndarray, models: list[np.ndarray], passed: list[np.ndarray]
-) -> dict[str, Goodness]:
-    """The least-χ² fit of a white dwarf, of a dwarf, and of both.
+@dataclass(frozen=True)
+class Models:
+    """Surface flux by band and model, and each band's mean dimming in ln flux per magnitude."""
 
-    For each kind, `models` is by band and model, and `passed` is what each object's dust lets by.
-    """
-    fitted = _least_squares(flux, error, tuple(models), tuple(passed))
+    light: np.ndarray
+    dimming: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        grid: Grid,
+        matrix: np.ndarray,
+        limits: tuple[float, float],
+        gravities: tuple[float, ...],
+    ) -> "Models":
+        """Temperatures 2% apart within the grid and `limits`, at each gravity."""
+        low, high = np.clip(limits, grid.teff.min(), grid.teff.max())
+        teff = np.geomspace(low, high, int(np.log(high / low) / 0.02) + 2)
+        logg = np.unique(np.clip(gravities, grid.logg.min(), grid.logg.max()))
+        nodes = np.tile(teff, len(logg)), np.repeat(logg, len(teff))
+        light, dimmed = (
+            grid.interpolate(grid.flux * transmission(WAVELENGTH, av) @ matrix, *nodes)
+            for av in (0.0, 0.3)
+        )
+        return cls(np.ascontiguousarray(light.T), np.log(light / dimmed).mean(axis=0) / 0.3)
+
+
+def paper_models(white_dwarfs: Grid, dwarfs: Grid, matrix: np.ndarray) -> list[Models]:
+    return [
+        Models.of(white_dwarfs, matrix, (3500, 120_000), (6.5, 7, 7.5, 8, 8.5, 9)),
+        Models.of(dwarfs, matrix, (1000, 7000), (4.5, 5, 5.5)),
+    ]
+
+
+def best_fits(
+    flux: np.ndarray, error: np.ndarray, av: np.ndarray, models: list[Models]
+) -> dict[str, Goodness]:
+    """The least-χ² fit of a white dwarf, of a dwarf, and of both."""
+    passed = tuple(np.exp(-np.outer(av, kind.dimming)) for kind in models)
+    fitted = _least_squares(flux, error, tuple(kind.light for kind in models), passed)
     names = ("white_dwarf", "dwarf", "binary")
     return {
         name: goodness(flux, error, model, 1 + (name == "binary"))
@@ -70,38 +104,48 @@ def _least_squares(
         hot = _unit(models[0][used], passed[0][row][used] / sigma)
         cool = _unit(models[1][used], passed[1][row][used] / sigma)
         data = flux[row][used] / sigma
-        along_hot, along_cool = _project(data, hot), _project(data, cool)
+        along_hot = _project(data, hot, np.empty(hot.shape[1]))
+        along_cool = _project(data, cool, np.empty(cool.shape[1]))
         one, other = along_hot.argmax(), along_cool.argmax()
         fitted[0, row][used] = along_hot[one] * hot[:, one] * sigma
         fitted[1, row][used] = along_cool[other] * cool[:, other] * sigma
         # The best pair may have one amplitude at zero.
         fitted[2, row] = fitted[int(along_cool[other] > along_hot[one]), row]
-        best, gains = max(along_hot[one], along_cool[other]) ** 2, np.empty(len(along_hot))
+        best, overlap = max(along_hot[one], along_cool[other]) ** 2, np.empty(len(along_hot))
         for j, q in enumerate(along_cool):
-            overlap, better = _project(cool[:, j].copy(), hot), 0
-            for i in range(len(along_hot)):
+            _project(cool[:, j], hot, overlap)
+            better = 0
+            for i in range(len(overlap)):  # a count first, since that loop can be vectorised
+                better += _beats(along_hot[i], q, overlap[i], best)
+            for i in range(len(overlap) if better else 0):
                 p, c = along_hot[i], overlap[i]
-                is_valid = (q > c * p) & (p > c * q) & (c < 1 - 1e-12)
-                gains[i] = p * p + (q - c * p) ** 2 / (1 - c * c) if is_valid else 0.0
-                better += gains[i] > best
-            if better:
-                i = int(gains.argmax())
-                best, p, c = gains[i], along_hot[i], overlap[i]
-                both = (p - c * q) * hot[:, i] + (q - c * p) * cool[:, j]
-                fitted[2, row][used] = both / (1 - c * c) * sigma
+                if _beats(p, q, c, best):
+                    best = p * p + (q - c * p) ** 2 / (1 - c * c)
+                    for k, band in enumerate(used):
+                        both = (p - c * q) * hot[k, i] + (q - c * p) * cool[k, j]
+                        fitted[2, row, band] = both / (1 - c * c) * sigma[k]
     return fitted
+
+
+@njit(inline="always")
+def _beats(p: float, q: float, c: float, best: float) -> bool:
+    """Whether both amplitudes are positive, and χ² falls by more than `best`."""
+    is_valid = (q > c * p) & (p > c * q) & (c < 1 - 1e-12)
+    return is_valid & ((q - c * p) ** 2 > (best - p * p) * (1 - c * c))
 
 
 @njit(error_model="numpy")
 def _unit(shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return shapes * weights.reshape(-1, 1) / np.sqrt(_project(weights**2, shapes * shapes))
+    length = np.sqrt(_project(weights**2, shapes * shapes, np.empty(shapes.shape[1])))
+    return shapes * weights.reshape(-1, 1) / length
 
 
 @njit(fastmath={"contract", "reassoc", "nsz"})
-def _project(vector: np.ndarray, shapes: np.ndarray) -> np.ndarray:
-    along = np.zeros(shapes.shape[1])
-    for band, weight in enumerate(vector):
-        line = shapes[band]
-        for model in range(len(along)):
-            along[model] += weight * line[model]
-    return along
+def _project(vector: np.ndarray, shapes: np.ndarray, out: np.ndarray) -> np.ndarray:
+    out[:] = 0
+    for band in range(0, len(vector), 2):  # two at a time, to write `out` less often
+        last = min(band + 1, len(vector) - 1)
+        one, other, x, y = shapes[band], shapes[last], vector[band], vector[last] * (last > band)
+        for model in range(len(out)):
+            out[model] += x * one[model] + y * other[model]
+    return out

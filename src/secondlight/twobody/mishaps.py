@@ -14,7 +14,7 @@ from secondlight.twobody.solutions import Fit
 
 # A mishap's chance, and the share by which it moves a flux. Set on the tuning parts of `sdss_pairs`
 # and `typed_singles`.
-CHANCE, SPREAD = 0.004, 0.6
+CHANCE, ULTRAVIOLET_CHANCE, SPREAD = 0.004, 0.012, 0.6
 MOST_MISHAPS = 3
 FEWEST_LEFT, SHARE_LEFT = 4, 0.55  # so many of the points must be trusted
 SUSPECT_BANDS, SUSPECT_SURVEYS = 4, 2
@@ -34,7 +34,9 @@ class Mishaps:
     def log_prior(self, is_bad: np.ndarray, rows: np.ndarray) -> np.ndarray:
         seen = np.isfinite(self.observation.flux[rows])
         bad, every = (marks.astype(float) @ self._surveys.T for marks in (is_bad, seen))
-        return np.log(CHANCE) * np.where(bad == every, bad > 0, bad).sum(axis=1)
+        is_ultraviolet = (self._surveys & (self.response.wavelength < 0.3)).any(axis=1)
+        chances = np.where(is_ultraviolet, ULTRAVIOLET_CHANCE, CHANCE)
+        return np.where(bad == every, bad > 0, bad) @ np.log(chances)
 
     def variance(self, fit: Fit, rows: np.ndarray) -> np.ndarray:
         larger = np.fmax(fit.light.sum(axis=1), self.observation.level[rows])
@@ -46,7 +48,7 @@ class Mishaps:
             np.isfinite(self.observation.flux).sum(axis=1),
             np.nan_to_num(fit.chi2, posinf=0),
         )
-        return np.minimum(chi2 / 2, count * np.log1p(chi2 / count)) + np.log(CHANCE)
+        return np.minimum(chi2 / 2, count * np.log1p(chi2 / count)) + np.log(ULTRAVIOLET_CHANCE)
 
     def trials(self, fit: Fit, rows: np.ndarray) -> tuple[np.ndarray, Fit]:
         """Copies of the fits, each with one more mishap; and which fit each is a copy of."""

@@ -8,13 +8,11 @@ from astropy.table import Table
 
 from secondlight.core.output import scatter
 from secondlight.sed import vosa
-from secondlight.sed.grids import WAVELENGTH
+from secondlight.sed.grids import WAVELENGTH, bundled_grid
 from secondlight.sed.source import Source
 from secondlight.spectra.bands import Band
 from secondlight.twobody.analysis import Analysis, Outcome
 from secondlight.twobody.describing import TWO_BODIES, best_hypotheses
-from secondlight.twobody.family import Family
-from secondlight.twobody.hypotheses import BINARY
 from secondlight.twobody.observation import Response, Surroundings
 from secondlight.twobody.photometry import LARGEST_ERROR, Photometry, band_response
 
@@ -31,6 +29,9 @@ class Fitter:
     bands: Sequence[Band]
     response: Response
     analysis: Analysis
+    paper_models: list[vosa.Models]
+    # Whether each band starts within the grids' own wavelengths.
+    covered: np.ndarray
 
     @classmethod
     def for_sources(
@@ -38,14 +39,22 @@ class Fitter:
     ) -> "Fitter":
         used = {name for source in sources for name in source.bands} or {next(iter(bands))}
         response = band_response({name: bands[name] for name in used})
-        return cls([bands[name] for name in response.names], response, analysis)
+        curves = [bands[name] for name in response.names]
+        grids = (
+            analysis.wd_grid or bundled_grid("da"),
+            analysis.companion_grid or bundled_grid("btsettl"),
+        )
+        start = max(WAVELENGTH[0], *(grid.reach[:, 0].max() for grid in grids))
+        shares = np.array([band.share_between(start, WAVELENGTH[-1]) for band in curves])
+        models = vosa.paper_models(*grids, response.matrix)
+        return cls(curves, response, analysis, models, shares >= LEAST_COVERAGE)
 
     def __call__(self, sources: Sequence[Source]) -> Table:
         return self.solve(sources).table
 
     def solve(self, sources: Sequence[Source]) -> Outcome:
         given, around = Photometry.of(sources, self.response.names), Surroundings.of(sources)
-        beyond = np.isfinite(given.flux) & ~self._covered()
+        beyond = np.isfinite(given.flux) & ~self.covered
         noisy = given.is_noisier_than(LARGEST_ERROR) & ~beyond
         points, faults = given.only(~beyond & ~noisy), np.array([s.fault for s in sources])
         enough = points.is_detection.sum(axis=1) >= FEWEST_POINTS
@@ -88,17 +97,6 @@ class Fitter:
         table["notes"] = self._notes(sources, by_band, by_object)
         return outcome
 
-    def _pair(self) -> tuple[Family, ...]:
-        """The paper's two kinds of body."""
-        every = self.analysis.engine(self.response).hypotheses
-        return next(hypothesis.families for hypothesis in every if hypothesis.model == BINARY)
-
-    def _covered(self) -> np.ndarray:
-        """Whether each band starts within the models' own wavelengths."""
-        start = max(WAVELENGTH[0], *(f.grid.reach[:, 0].max() for f in self._pair() if f.grid))
-        shares = [band.share_between(start, WAVELENGTH[-1]) for band in self.bands]
-        return np.array(shares) >= LEAST_COVERAGE
-
     def _extended(self, outcome: Outcome, best: np.ndarray) -> np.ndarray:
         """Where a body's flux rests on the blackbody tail that extends its model to the red."""
         nodes, ends = outcome.solutions.picked("node", best), np.full(len(best), 1e3)
@@ -114,9 +112,7 @@ class Fitter:
         points = points.only(~points.is_noisier_than(LARGEST_PAPER_ERROR))
         flux = np.where(points.is_limit, 0, points.flux)
         error = vosa.filled_errors(flux, np.where(points.is_limit, points.flux, points.error))
-        nodes = [self.analysis.engine(self.response).nodes(family)[1] for family in self._pair()]
-        passed = [np.exp(-np.outer(av, kind.dimming)) for kind in nodes]
-        alone = vosa.best_fits(flux, error, [kind.light for kind in nodes], passed)
+        alone = vosa.best_fits(flux, error, av, self.paper_models)
         pair = alone.pop("binary")
         rules = [
             *((points.is_detection & self._of_survey(name)).any(axis=1) for name in GOLDEN_SURVEYS),

@@ -42,7 +42,7 @@ from secondlight.workflows.results import (
 
 Photometries: TypeAlias = TableLike | Sequence[TableLike]
 
-BATCH = 256
+BATCH = 384
 MAGNITUDES = ("mag", "GAIA/GAIA3.G")  # what `photometry` and `simulate` write for `fit` to read
 ADVICE = {"no extinction given": ", so it was fitted under a broad prior; give av or --av"}
 
