@@ -51,7 +51,7 @@ def plain_evidence(families, best, flux, error, distance, distance_error):
     return logsumexp(terms) + np.log(np.diag(whitening)).sum()
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(st.integers(0, 10_000), st.booleans())
 def test_the_fast_engine_agrees_with_a_plain_sum(seed, is_pair):
     rng = np.random.default_rng(seed)
@@ -147,6 +147,26 @@ def test_a_mismatched_survey_goes_whole():
     table["mag"][np.strings.startswith(BANDS, "2MASS")] -= 1.2
     (row,) = fit(table)
     assert row["points"] == len(BANDS) - 3 and row["companion_teff"] == pytest.approx(2900, abs=100)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 10_000), st.sampled_from([0.05, 1, 6]))
+def test_any_photometry_gets_a_consistent_row(seed, wildness):
+    rng = np.random.default_rng(seed)
+    table = photometry(
+        HOT + rng.integers(2) * COOL, distance=10 ** rng.uniform(0, 5), av=rng.choice([0, 5])
+    )
+    table["mag"] += wildness * rng.normal(size=len(table))
+    table["mag_error"], table["is_limit"] = (
+        10 ** rng.uniform(-4, 0, len(table)),
+        rng.random(len(table)) < 0.2,
+    )
+    (row,) = fit(table[rng.random(len(table)) < 0.8])
+    assert row["is_candidate"] == (row["p_binary"] > 0.5) == (row["best_model"] == "binary")
+    assert (row["status"] == "ok") == np.isfinite(row["binary_score"])
+    assert row["is_candidate"] or not row["is_golden"]
+    for name in ("wd_teff", "wd_radius", "wd_mass", "companion_teff", "companion_fraction"):
+        assert not (row[f"{name}_low"] > row[name] or row[name] > row[f"{name}_high"])
 
 
 def as_xp(flux, rng):

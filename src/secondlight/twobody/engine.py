@@ -13,6 +13,7 @@ from secondlight.twobody.sweep import Data, Swept, Trial, sweep
 
 DRAWS = 128
 AV_PER_PC, MOST_AV_ASSUMED = 0.0007, 1.0
+LOG_SIZES = (-80, 0)  # of ln (R/D)², which a body that the data hardly see could otherwise leave
 UNKNOWN_DISTANCE = (np.log(300.0), 10.0)  # mean and spread of ln pc, which says nothing
 
 # Each body of a pair must give this share of some well-measured point, which errors of calibration
@@ -181,6 +182,7 @@ class _Search:
                 middle[fit.node[:, k]],
                 middle[fit.draws[..., k].astype(int)],
             )
+        fit.draws[..., 2:].clip(*LOG_SIZES, out=fit.draws[..., 2:])
         fit.is_bad[:], fit.was_tried[:] = start.is_bad, True
         fit.log_evidence[:] += self.mishaps.log_prior(start.is_bad, rows)
         return fit, [w >= FAINTEST_CELL * w.max(axis=1, keepdims=True) for w in weights]

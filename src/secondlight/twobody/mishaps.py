@@ -17,7 +17,7 @@ from secondlight.twobody.solutions import Fit
 CHANCE, ULTRAVIOLET_CHANCE, SPREAD = 0.004, 0.012, 0.6
 MOST_MISHAPS = 3
 FEWEST_LEFT, SHARE_LEFT = 4, 0.55  # so many of the points must be trusted
-SUSPECT_BANDS, SUSPECT_SURVEYS = 4, 2
+SUSPECT_BANDS, SUSPECT_SURVEYS, MANY_POINTS = 4, 2, 20
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Mishaps:
             np.isfinite(self.observation.flux).sum(axis=1),
             np.nan_to_num(fit.chi2, posinf=0),
         )
+        chi2[(count > MANY_POINTS) & (chi2 < count)] = 0  # one wrong point would show more
         return np.minimum(chi2 / 2, count * np.log1p(chi2 / count)) + np.log(ULTRAVIOLET_CHANCE)
 
     def trials(self, fit: Fit, rows: np.ndarray) -> tuple[np.ndarray, Fit]:
