@@ -24,11 +24,6 @@ def weighted_quantiles(nodes: np.ndarray, weights: np.ndarray, level: float) -> 
     return (nodes[node] + (0.5 - past) * (nodes[1] - nodes[0])).clip(nodes[0], nodes[-1])
 
 
-def log_sum_exp(values: np.ndarray) -> np.ndarray:
-    highest = values.max(axis=1)
-    return highest + np.log(np.exp((values - highest[:, None]).clip(-100)).sum(axis=1))
-
-
 def quartiles_of(values: np.ndarray) -> np.ndarray:
     """NaN if there are no values."""
     return np.quantile(values, list(QUARTILES.values())) if len(values) else np.full(3, np.nan)

@@ -11,7 +11,7 @@ from secondlight.core.output import scatter
 from secondlight.sed.grids import Grid
 from secondlight.sed.masses import Core
 from secondlight.twobody.describing import describe
-from secondlight.twobody.engine import DRAWS, Engine
+from secondlight.twobody.engine import Engine
 from secondlight.twobody.hypotheses import PAIR_RATE, hypotheses
 from secondlight.twobody.observation import Observation, Response, Surroundings
 from secondlight.twobody.solutions import Solutions
@@ -39,7 +39,6 @@ class Analysis:
     seed: int = 0
     wd_grid: Grid | None = None
     companion_grid: Grid | None = None
-    draws: int = DRAWS
 
     def __post_init__(self) -> None:
         if not (0 < self.pair_rate < 1 and 0 < self.min_probability < 1):
@@ -60,7 +59,7 @@ class Analysis:
         are refused, as those that look like any rival are."""
         rows = np.flatnonzero(status == "ok")
         engine = self.engine(response)
-        solutions = engine.solve(observation[rows], around[rows], self.seed, self.draws)
+        solutions = engine.solve(observation[rows], around[rows], self.seed)
         solved = describe(solutions, self.min_probability, self.core, refusing)
         accepted = np.asarray(solved["status"] == "ok")
         table = scatter(solved[accepted], rows[accepted], len(status))

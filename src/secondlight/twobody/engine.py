@@ -8,7 +8,7 @@ import numpy as np
 from secondlight.twobody.family import Family, Hypothesis, Nodes
 from secondlight.twobody.mishaps import MOST_MISHAPS, Mishaps
 from secondlight.twobody.observation import Observation, Response, Surroundings
-from secondlight.twobody.solutions import Fit, Solutions
+from secondlight.twobody.solutions import Fit, Solutions, log_odds_of
 from secondlight.twobody.sweep import Data, Swept, Trial, sweep
 
 DRAWS = 128
@@ -112,8 +112,7 @@ class _Search:
                 self._try_mishap(n)
 
     def _odds(self) -> np.ndarray:
-        pairs = zip(self.engine.hypotheses, self.fits, strict=True)
-        return np.column_stack([fit.log_evidence + np.log(h.odds) for h, fit in pairs])
+        return log_odds_of(self.engine.hypotheses, self.fits)
 
     def _plain(self, single: int, pair: int, wanted: np.ndarray) -> np.ndarray:
         """The objects that this single fits, with a usual radius, and that a companion fits worse.

@@ -52,6 +52,12 @@ class Fit:
         return np.exp(self.draws[:, :16, 2].mean(axis=1) / 2) * distance / SOLAR_RADIUS_PC
 
 
+def log_odds_of(hypotheses: Sequence[Hypothesis], fits: Sequence[Fit]) -> np.ndarray:
+    """By object and hypothesis: evidence times prior odds."""
+    pairs = zip(hypotheses, fits, strict=True)
+    return np.column_stack([fit.log_evidence + np.log(h.odds) for h, fit in pairs])
+
+
 @dataclass(frozen=True)
 class Solutions:
     response: Response
@@ -66,9 +72,7 @@ class Solutions:
 
     @cached_property
     def log_odds(self) -> np.ndarray:
-        """By object and hypothesis: evidence times prior odds."""
-        pairs = zip(self.hypotheses, self.fits, strict=True)
-        return np.column_stack([fit.log_evidence + np.log(h.odds) for h, fit in pairs]).clip(-1e12)
+        return log_odds_of(self.hypotheses, self.fits).clip(-1e12)
 
     @cached_property
     def log_evidence(self) -> np.ndarray:
