@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from astropy.table import Table, join
+from astropy.table import Table
 from common import row, run_sections, share
 from splat_library import catalogue, spectra_folder, stars_of
 
@@ -21,7 +21,7 @@ BEST_PAIRS = {"b10": PairRange((26, 29), (33, 36)), "b14": PairRange((23, 26), (
 Forest = secondlight.ForestSettings
 
 
-def _library(data):
+def library_files(data):
     files, listed = catalogue(), Table.read(data / "ultracool/not_for_training.csv")
     for reason in ("reserved", "peculiar_or_other"):
         files[reason] = np.isin(
@@ -30,8 +30,8 @@ def _library(data):
     return files
 
 
-def _real_objects(data, scratch):
-    files = _library(data)
+def real_objects(data):
+    files = library_files(data)
     files = files[~files["reserved"]]
     binaries = Table.read(data / "ultracool/known_binaries.csv")
     binaries = binaries[
@@ -45,7 +45,7 @@ def _real_objects(data, scratch):
     order = np.argsort(-scored["snr"])
     peculiars = peculiars[order[type_numbers(scored["spectral_type"])[order] >= 16]]
     peculiars = peculiars[np.unique(peculiars["star"], return_index=True)[1]]
-    astrometry = join(files["file", "source_key"], Table.read(data / "ultracool/astrometry.csv"))
+    astrometry = data / "ultracool/astrometry.csv"
     binaries = binaries[np.isin(binaries["file"], files["file"])]
     return {
         "binaries": binaries,
@@ -62,7 +62,7 @@ def _show(title, summary, *wanted):
 
 
 def typing(data, scratch):
-    files = _library(data)
+    files = library_files(data)
     result = secondlight.classify([spectra_folder() / name for name in files["file"]])
     result = result[~np.strings.endswith(result["file"], "]")]  # five second apertures
     row("rows", len(result), "ok", np.sum(result["status"] == "ok"))
@@ -88,7 +88,7 @@ def typing(data, scratch):
 
 
 def methods(data, scratch):
-    real, astrometry = _real_objects(data, scratch)
+    real, astrometry = real_objects(data)
     general = [("all", ""), ("confirmed", "recall"), ("confirmed", "both"), ("peculiar", "")]
     by_group = [("", "false-positive"), ("B1", "recall")]
     for method in ("mixture", "forest", "templates", "indices"):
@@ -99,12 +99,13 @@ def methods(data, scratch):
         secondlight.evaluate(astrometry=astrometry, **real),
         *general,
         *by_group,
+        ("measured", ""),
     )
 
 
 def paper(data, scratch):
     """The paper's threshold, under the notebooks' split and under a split by star."""
-    real, _ = _real_objects(data, scratch)
+    real, _ = real_objects(data)
     wanted = [
         (s, m)
         for s in ("all", "low", "medium", "high")

@@ -7,26 +7,20 @@ and its absolute magnitude is fitted again. Only that relation is kept, not the 
 """
 
 import sys
+from dataclasses import replace
 
 import numpy as np
-from astropy.table import Table, join
 from wheels import DATA
 
-from secondlight.ultracool.astrometry import Astrometry
-from secondlight.ultracool.library import bundled_singles, bundled_sources
-from secondlight.ultracool.methods import Method, save_model
+from secondlight.ultracool.library import bundled_singles
+from secondlight.ultracool.methods import Method
+from secondlight.workflows.training import with_astrometry
 
 
 def main(astrometry=None):
-    singles = bundled_singles()
-    if astrometry:
-        table = Astrometry.read(
-            join(bundled_sources()["file", "source_key"], Table.read(astrometry)),
-            singles.files.tolist(),
-        )
-        rows = table.match(singles.files, [{}] * len(singles))
-        singles = singles.with_magnitudes(*table.magnitudes(rows, singles.types))
-    save_model(Method("mixture").fit(singles, np.random.default_rng(0)), DATA / "mixture.npz")
+    singles, method = bundled_singles(), Method()
+    singles = replace(singles, sample=with_astrometry(singles, astrometry))
+    method.save(method.fit(singles, np.random.default_rng(0)), DATA / "mixture.npz")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,9 @@ from wheels import DATA, keep_licence, splat_curve, wheel
 
 from secondlight.core import store
 from secondlight.spectra.readers import read_spectrum
+from secondlight.spectra.sky import degrees
 from secondlight.spectra.spectral_types import type_number, type_numbers
-from secondlight.ultracool.library import Library
+from secondlight.ultracool.library import SAME_SPECTRUM, Library
 from secondlight.ultracool.sample import CLEAR, WAVELENGTH, Sample, gaps_filled
 from secondlight.ultracool.standards import standards
 
@@ -27,6 +29,8 @@ DEMO_BINARIES = {
 }
 DEMO_OTHERS = {"10351_10583.fits.gz": "L5_standard", "10021_11106.fits.gz": "T5_standard"}
 LOWEST_SNR = 10
+MOST_MISSING_BINS = 4
+YOUNG = "young|beta|gamma|delta|vlg"
 
 
 def contains(table, columns, pattern):
@@ -55,26 +59,55 @@ def is_peculiar(table):
     )
 
 
-def save_standards(table, sample):
+def kinds_of(table):
+    """Of a star's several source keys, any one can give its kind."""
+    types, star = ["OPT_TYPE", "NIR_TYPE", "LIT_TYPE"], np.asarray(table["star"])
+    kinds = {
+        "subdwarf": contains(table, ["LIBRARY", "METALLICITY_CLASS", *types], "subdwarf|sd"),
+        "young": contains(table, ["LIBRARY", "GRAVITY_CLASS_OPTICAL", *types], YOUNG)
+        | contains(table, ["GRAVITY_CLASS_NIR"], "VL-G|LOW-G"),
+        "peculiar": is_peculiar(table),
+    }
+    return np.select([np.isin(star, star[rows]) for rows in kinds.values()], list(kinds), "single")
+
+
+def save_standards(table, everything):
     listed = rows("splat/resources/Libraries/STANDARDS_DWARF_SPEX-PRISM.csv")
     files = [REPLACEMENTS.get(row["SPT"], row["FILENAME"]) + ".gz" for row in listed]
     index = np.searchsorted(table["file"], files)
-    types, flux = type_numbers([row["SPT"] for row in listed]), gaps_filled(sample.flux[index])
-    store.save(DATA / "standards.npz", "table", {"types": types, "flux": flux})
-    save_j_band(types, flux)
+    library = replace(everything[index], types=type_numbers([row["SPT"] for row in listed]))
+    store.save(DATA / "standards.npz", "library", library.to_arrays())
+    save_bands(library.types, library.sample.flux)
     return index
 
 
-def save_j_band(types, flux):
+def save_bands(types, flux):
     def curve(name):
         return np.interp(WAVELENGTH, *splat_curve(name), left=0, right=0)
 
     # The 2MASS curve already counts photons; the MKO curve is a plain transmission.
     twomass, mko = curve("j_2mass"), curve("j_atm_mko") * WAVELENGTH
+    bands = np.array([curve(f"{band}_2mass") for band in ("j", "h", "ks")])
     vega = curve("vega_kurucz")
     offset = -2.5 * np.log10((flux @ twomass) / (vega @ twomass) / (flux @ mko) * (vega @ mko))
-    arrays = {"weights": twomass / twomass.sum(), "types": types, "mko_offset": offset}
-    store.save(DATA / "j_band.npz", "table", arrays)
+    arrays = {"weights": bands / bands.sum(axis=1)[:, None], "types": types, "mko_offset": offset}
+    store.save(DATA / "two_mass.npz", "table", arrays)
+
+
+def save_names(table):
+    """A third of the library's files have no header, so only their names say what they hold."""
+    named = table[table["NAME"] != ""]
+    arrays = {"files": np.strings.replace(named["file"], ".fits.gz", ""), "names": named["NAME"]}
+    arrays["positions"] = degrees(named["RA"], named["DEC"])
+    store.save(DATA / "spex_names.npz", "table", {k: np.asarray(v) for k, v in arrays.items()})
+
+
+def is_misfiled(sample, star):
+    """A few spectra are filed under two stars, and nothing says which is right."""
+    flux = np.nan_to_num(sample.flux[:, CLEAR]).astype(float)
+    unit = flux / np.linalg.norm(flux, axis=1, keepdims=True).clip(1e-30)
+    likest = np.where(star[:, None] == star, -1, unit @ unit.T).argmax(axis=1)
+    return np.median(np.abs(flux - flux[likest]), axis=1) < 2 * SAME_SPECTRUM
 
 
 def select_libraries(table, sample, types, status):
@@ -86,13 +119,14 @@ def select_libraries(table, sample, types, status):
     usable = (
         (status == "ok")
         & (table["OBJECT_TYPE"] == "VLM")
+        & ~is_misfiled(sample, star)
         & (sample.snr >= LOWEST_SNR)
-        & np.isfinite(sample.flux[:, CLEAR]).all(axis=1)
+        & (np.isnan(sample.flux[:, CLEAR]).sum(axis=1) <= MOST_MISSING_BINS)
         & ~np.isin(star, [*excluded, *star[is_binary(table)]])
         & ~contains(table, ["QUALITY_FLAG", "NOTE", "LUMINOSITY_CLASS"], r"POOR|BCK|wrong|^ +I")
         & ~(np.abs(types - published) > 3.5)  # the telescope was on another star
     )
-    peculiar = np.isin(star, star[is_peculiar(table)])
+    peculiar = kinds_of(table) != "single"
 
     def best_spectra(chosen):
         by_snr = np.flatnonzero(chosen)[np.argsort(-sample.snr[chosen])]
@@ -122,9 +156,16 @@ def save_evolution():
 def main():
     table, folder = catalogue(), spectra_folder()
     sample = Sample.from_spectra([read_spectrum(folder / name) for name in table["file"]])
-    used = {"standards": save_standards(table, sample)}
+    ra, dec = degrees(table["RA"], table["DEC"]).T
+    stars, files = np.asarray(table["star"]), np.asarray(table["file"])
+    filled = replace(sample, flux=gaps_filled(sample.flux), error=gaps_filled(sample.error))
+    everything = Library(
+        filled.knowing(ra=ra, dec=dec), np.zeros(len(table)), stars, files, kinds_of(table)
+    )
+    used = {"standards": save_standards(table, everything)}
     types, status = standards().match(sample)
-    everything = Library(sample, types, np.asarray(table["star"]), np.asarray(table["file"]))
+    everything = replace(everything, types=types)
+    save_names(table)
     for name, index in select_libraries(table, sample, types, status).items():
         store.save(DATA / f"{name}.npz", "library", everything[index].to_arrays())
         used[name] = index

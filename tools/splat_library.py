@@ -8,13 +8,14 @@ import numpy as np
 from astropy.table import Table
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 from wheels import wheel
 
 from secondlight.core.files import cache_folder
+from secondlight.spectra.sky import degrees, pairs_within
+from secondlight.ultracool.identity import designated
+from secondlight.ultracool.library import SAME_STAR
 
 PRISM = "splat/resources/Spectra/Public/SPEX-PRISM/"
-SAME_STAR = np.radians(3 / 3600)
 
 
 def rows(path):
@@ -32,7 +33,7 @@ def spectra_folder():
 
 
 def catalogue():
-    """A row per file, with SPLAT's columns and `star`: one value for all keys within 3 arcsec."""
+    """A row per file, with SPLAT's columns and `star`: one value for all keys within 10 arcsec."""
     sources = {int(row["SOURCE_KEY"]): row for row in rows(PRISM + "sources.csv")}
     spectra = {row["FILENAME"] + ".gz": row for row in rows(PRISM + "spectra.csv")}
     star_of = _stars(sources)
@@ -54,11 +55,14 @@ def stars_of(keys):
 
 
 def _stars(sources):
-    keys = np.array([key for key, row in sources.items() if row["RA"] and row["DEC"]])
-    ra, dec = np.radians([[float(sources[key][axis]) for key in keys] for axis in ("RA", "DEC")])
-    tree = KDTree(
-        np.column_stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])
+    keys = np.array(list(sources))
+    listed = degrees(*([row[axis] for row in sources.values()] for axis in ("RA", "DEC")))
+    # A few rows have a position that differs from their own designation.
+    named = degrees(
+        *np.array([designated(r["DESIGNATION"]) or ("", "") for r in sources.values()]).T
     )
-    close = tree.query_pairs(SAME_STAR, output_type="ndarray")
-    _, group = connected_components(coo_array((np.ones(len(close)), close.T), shape=(tree.n,) * 2))
+    named[np.isnan(listed)] = np.nan
+    close = tuple(np.hstack([pairs_within(at, at, SAME_STAR) for at in (listed, named)]))
+    links = coo_array((np.ones(len(close[0])), close), shape=(len(keys),) * 2)
+    group = connected_components(links)[1]
     return {int(key): int(keys[group == g].min()) for key, g in zip(keys, group, strict=True)}

@@ -12,7 +12,7 @@ from secondlight.workflows.classify import classify
 from secondlight.workflows.convert import convert, import_grid
 from secondlight.workflows.fetch import fetch
 from secondlight.workflows.fit import fit
-from secondlight.workflows.inspection import inspect_white_dwarf
+from secondlight.workflows.inspection import inspect_ultracool, inspect_white_dwarf
 from secondlight.workflows.mapping import combine, read_labels, train_map, tune
 from secondlight.workflows.photometry import photometry
 from secondlight.workflows.population import binary_fraction, population
@@ -41,6 +41,7 @@ __all__ = [
     "fetch",
     "fit",
     "import_grid",
+    "inspect_ultracool",
     "inspect_white_dwarf",
     "photometry",
     "population",

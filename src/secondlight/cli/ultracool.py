@@ -8,13 +8,14 @@ from typer import Argument, Option
 
 from secondlight.cli import options as o
 from secondlight.cli.printing import finish, say, say_notes, say_table
+from secondlight.ultracool.registry import MethodName, PriorName, TrainedName
 
 app = typer.Typer(rich_markup_mode=None)
 
-MethodName = Literal["mixture", "forest", "templates", "indices", "b10", "b14"]
 Method = Annotated[MethodName, Option(help="The detection method.")]
 Astrometry = Annotated[
-    Path | None, Option(help="Table of parallaxes and J magnitudes, by file, name or position.")
+    Path | None,
+    Option(help="Table of parallaxes, J magnitudes and ages, by file, name or position."),
 ]
 Rate = Annotated[float, Option(help="Share of real singles that may be flagged.")]
 Singles = Annotated[
@@ -42,7 +43,10 @@ MajorityVote = Annotated[
 ]
 Range = tuple[float, float]
 
-HEADLINE_SUBSETS = ("all", "confirmed", "confirmed, 3 or more subtypes apart", "peculiar singles")
+HEADLINE_SUBSETS = (
+    *("all", "singles within 20 pc", "all presumed singles", "measured magnitudes, spectrum alone"),
+    *("confirmed", "confirmed, 3 or more subtypes apart", "peculiar singles"),
+)
 
 
 @app.command()
@@ -58,7 +62,10 @@ def classify(
         Path | None, Option(help="Table of file and name; repeat spectra are averaged.")
     ] = None,
     false_positive_rate: Rate = 0.05,
-    prior: Annotated[Literal["even", "field"], Option(help="The prior of p_binary.")] = "even",
+    prior: Annotated[PriorName, Option(help="The prior of p_binary.")] = "field",
+    age: Annotated[
+        float | None, Option(help="In Gyr, for masses; of all without their own.")
+    ] = None,
     wavelength_unit: o.WavelengthUnit = None,
     flux_unit: o.FluxUnit = None,
     report: o.Report = None,
@@ -79,9 +86,7 @@ def classify(
 def train(
     output: Annotated[Path, Option("--output", "-o", help="Model file to write (.npz).")],
     singles: Singles = None,
-    method: Annotated[
-        Literal["mixture", "forest", "templates"], Option(help="The method to train.")
-    ] = "mixture",
+    method: Annotated[TrainedName, Option(help="The method to train.")] = "mixture",
     objects: Objects = None,
     astrometry: Astrometry = None,
     pair_range: PairRange = "general",
@@ -156,7 +161,8 @@ def evaluate(
     )
     say_notes(summary)
     say_table(summary[[subset in HEADLINE_SUBSETS for subset in summary["subset"]]])
-    say("Subset 'all' is simulated blends against real singles. Intervals are 95%.")
+    near = "" if astrometry is None else " within 20 pc"
+    say(f"Subset 'all' is simulated blends against real singles{near}. Intervals are 95%.")
     if split != "by-star":
         say("These figures flatter the method: it was tested on the stars that it was trained on.")
 

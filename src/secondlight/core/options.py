@@ -20,7 +20,7 @@ RANGES: dict[str, tuple[float, float]] = {
     "jobs": (1, math.inf),
     "min_snr": (0, math.inf),
 }
-RANGES |= {"precision": (0, 1), "false_positive_rate": (0.005, 0.5)}
+RANGES |= {"precision": (0, 1), "false_positive_rate": (0.005, 0.5), "age": (0.001, 14)}
 SCALARS: dict[type, tuple[Any, str]] = {
     bool: ((bool, np.bool_), "True or False"),
     int: (Integral, "a whole number"),

@@ -15,7 +15,7 @@ from secondlight import __version__
 from secondlight.core.errors import InputError, naming, parsing
 from secondlight.core.files import BUNDLED, MEGABYTE, PathLike, cache_folder, written_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SIZE_LIMIT = 2048 * MEGABYTE
 
 Arrays = dict[str, np.ndarray]

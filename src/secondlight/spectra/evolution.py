@@ -6,6 +6,7 @@ import numpy as np
 
 from secondlight.core import store
 from secondlight.core.files import BUNDLED
+from secondlight.spectra.spectral_types import dwarf_property
 
 
 @cache
@@ -35,3 +36,23 @@ def substellar_mass(teff: np.ndarray, age: float) -> np.ndarray:
     masses = np.geomspace(0.003, 0.1, 100)
     isochrone = np.maximum.accumulate(temperature(masses, np.full(len(masses), age)))
     return np.interp(teff, isochrone, masses, left=np.nan, right=np.nan)
+
+
+def mass_at(teff: np.ndarray, age: np.ndarray) -> np.ndarray:
+    """The same for many ages. Above the tracks it is the dwarf sequence's, and older than they go,
+    the oldest isochrone's."""
+    log_teff, log_ages, masses = _masses()
+    place = np.interp(np.log(age), log_ages, np.arange(len(log_ages)))
+    younger = place.astype(int).clip(max=len(log_ages) - 2)
+    column = np.searchsorted(log_teff, np.log(teff)).clip(max=len(log_teff) - 1)
+    low, high = masses[younger, column], masses[younger + 1, column]
+    return low + (place - younger) * (high - low)
+
+
+@cache
+def _masses() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    teff, ages = np.geomspace(300, 3500, 1000), np.geomspace(0.001, 10, 41).clip(0.001, 10)
+    masses = np.array([substellar_mass(teff, age) for age in ages])
+    is_above = np.isnan(masses) & (teff > 2500)
+    stellar = np.maximum(dwarf_property("mass", teff), 0.1)
+    return np.log(teff), np.log(ages), np.where(is_above, stellar, masses)

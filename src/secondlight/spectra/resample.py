@@ -1,11 +1,16 @@
 """Resampling that conserves flux and carries the uncertainties."""
 
+from dataclasses import replace
+from itertools import accumulate
+
 import numpy as np
 
 from secondlight.spectra.spectrum import Spectrum
 
 # A step this many times its neighbours' is a gap in the spectrum, not a wide pixel.
 GAP = 3.0
+# An overlap gives the step between two orders only if it is this bright, long and precise.
+FAINTEST_OVERLAP, FEWEST_SHARED, LARGEST_STEP_ERROR = 0.3, 30, 0.03
 
 
 def bin_edges(centres: np.ndarray) -> np.ndarray:
@@ -59,16 +64,36 @@ def rebinning_matrix(wavelength: np.ndarray, starts: np.ndarray, ends: np.ndarra
 def merge_orders(orders: list[Spectrum]) -> Spectrum:
     """Join overlapping echelle orders, weighting each overlap by inverse variance."""
     orders = sorted((order.with_errors() for order in orders), key=lambda o: o.wavelength[0])
+    # From the red end, since the bluest order is the least well calibrated.
+    orders = list(accumulate(orders[::-1], _levelled))[::-1]
     wavelength = orders[0].wavelength
     for order in orders[1:]:
         wavelength = np.append(wavelength, order.wavelength[order.wavelength > wavelength[-1]])
     weight, total = np.zeros((2, len(wavelength)))
     for order in orders:
-        flux, error = (
-            np.interp(wavelength, order.wavelength, values, left=np.nan, right=np.nan)
-            for values in (order.flux, order.error)
-        )
+        flux, error = _at(wavelength, order)
         weight += np.where(np.isfinite(flux), error**-2, 0)
         total += np.nan_to_num(flux / error**2)
     weight[weight == 0] = np.nan
-    return Spectrum(wavelength, total / weight, weight**-0.5)
+    return replace(orders[0], wavelength=wavelength, flux=total / weight, error=weight**-0.5)
+
+
+def _levelled(previous: Spectrum, order: Spectrum) -> Spectrum:
+    """`order`, scaled to meet its neighbour. Each order loses its own share at the slit."""
+    flux, error = _at(order.wavelength, previous)
+    variance = error**2 + order.error**2
+    # Deep in an absorption band, orders differ by their backgrounds and not by a factor.
+    peak = max(np.nanpercentile(one.flux, 95) for one in (previous, order))
+    shared = np.isfinite(variance) & (flux + order.flux > 2 * FAINTEST_OVERLAP * peak)
+    weight = 1 / variance[shared]
+    theirs, ours = weight @ flux[shared], weight @ order.flux[shared]
+    if shared.sum() < FEWEST_SHARED or min(theirs, ours) * LARGEST_STEP_ERROR < weight.sum() ** 0.5:
+        return order
+    return replace(order, flux=order.flux * theirs / ours, error=order.error * theirs / ours)
+
+
+def _at(wavelength: np.ndarray, order: Spectrum) -> list[np.ndarray]:
+    return [
+        np.interp(wavelength, order.wavelength, values, left=np.nan, right=np.nan)
+        for values in (order.flux, order.error)
+    ]

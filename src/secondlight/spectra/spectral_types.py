@@ -53,3 +53,7 @@ def dwarf_property(name: str, teff: ArrayLike) -> np.ndarray:
     known = np.isfinite(sequence[name])
     nodes, values = sequence["teff"][known], sequence[name][known]
     return np.interp(np.asarray(teff, dtype=float), nodes, values, left=np.nan, right=np.nan)
+
+
+def dwarf_temperature(types: np.ndarray) -> np.ndarray:
+    return np.interp(-types, -dwarf_sequence()["type"], dwarf_sequence()["teff"])

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from secondlight.core.columns import is_filler
 from secondlight.core.errors import InputError
-from secondlight.spectra.units import in_flux_unit, to_microns, wavelength_power
+from secondlight.spectra.units import PER_WAVELENGTH, in_flux_unit, to_microns, wavelength_power
 
 FEWEST_PIXELS = 10
 
@@ -32,8 +32,11 @@ class Spectrum:
     wavelength: np.ndarray
     flux: np.ndarray
     error: np.ndarray
-    # What the file says of its target, for matching to a catalogue: `name`, `ra` and `dec`.
+    # What the file says of its target, for matching to a catalogue: see `readers.found`.
     target: Mapping[str, str | float] = field(default_factory=dict)
+    # The unit that the flux came in, and whether the user gave it or a file did.
+    flux_unit: str = ""
+    is_unit_stated: bool = False
 
     @classmethod
     def from_arrays(
@@ -68,8 +71,9 @@ class Spectrum:
         x = to_microns(x, wavelength_unit or _unit_of(wavelength))
         sigma = np.where(has_error, sigma, np.nan)
         sigma = in_flux_unit(sigma, _unit_of(error), y, own_unit, x)
-        scale = x ** wavelength_power(flux_unit or own_unit)
-        return cls(x, np.where(usable, y, np.nan) * scale, sigma * scale)
+        unit = flux_unit or own_unit
+        scale = x ** wavelength_power(unit)
+        return cls(x, np.where(usable, y, np.nan) * scale, sigma * scale, {}, unit, bool(flux_unit))
 
     @classmethod
     def from_specutils(cls, spectrum: Any, flux_unit: str | None = None) -> "Spectrum":
@@ -83,6 +87,16 @@ class Spectrum:
         if spectrum.mask is not None:
             flux = np.where(spectrum.mask, np.nan, flux.value) * flux.unit
         return cls.from_arrays(spectrum.wavelength, flux, error, flux_unit=flux_unit)
+
+    @property
+    def unit_doubt(self) -> int:
+        """The power of λ that the flux is off by if its unit was mistaken, or 0 if it is believed.
+
+        Archives do label F_λ as janskys, but a pipeline that writes F_λ means it.
+        """
+        if self.is_unit_stated:
+            return 0
+        return wavelength_power(self.flux_unit) or 2 * (not PER_WAVELENGTH.search(self.flux_unit))
 
     def with_errors(self) -> "Spectrum":
         """Fill unknown errors from the scatter between pixels."""

@@ -1,11 +1,17 @@
 """Simulated binaries: sums of two real singles, each scaled to its type's absolute magnitude."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from secondlight.ultracool.library import Library
-from secondlight.ultracool.magnitudes import absolute_j, j_flux, primary_share
+from secondlight.ultracool.magnitudes import (
+    absolute_j,
+    at_unit_j,
+    band_fluxes,
+    j_flux,
+    primary_share,
+)
 from secondlight.ultracool.sample import Sample
 from secondlight.ultracool.standards import EARLIEST, LATEST
 
@@ -79,11 +85,7 @@ def blend(
     source = singles.sample
     unit = (1 / j_flux(source.flux)).astype(np.float32)[:, None]
     flux, variance = source.flux * unit, (source.error * unit) ** 2
-    measured = np.isfinite(source.absolute_j[primary] + source.absolute_j[secondary])
-    first_j, second_j = (
-        np.where(measured, source.absolute_j[rows], absolute_j(singles.types[rows]))
-        for rows in (primary, secondary)
-    )
+    first_j, second_j, measured = _magnitudes(singles, primary, secondary)
     share = primary_share(first_j, second_j)
     chunks = []
     for start in range(0, max(len(share), 1), CHUNK):
@@ -94,8 +96,22 @@ def blend(
             np.sqrt(part**2 * variance[one] + (1 - part) ** 2 * variance[other]),
         )
         chunks.append(summed.degraded(snr[rows], rng))
-    return replace(
-        Sample.join(chunks),
+    return Sample.join(chunks).knowing(
         absolute_j=np.where(measured, first_j + 2.5 * np.log10(share), np.nan),
-        absolute_j_error=np.where(measured, source.absolute_j_error[primary], np.nan),
+        absolute_j_error=np.where(measured, source.known["absolute_j_error"][primary], np.nan),
     )
+
+
+def contrasts(singles: Library, primary: np.ndarray, secondary: np.ndarray) -> np.ndarray:
+    """The true ΔJ, ΔH and ΔKs of each blend, as rows."""
+    first_j, second_j, _ = _magnitudes(singles, primary, secondary)
+    colours = -2.5 * np.log10(band_fluxes(at_unit_j(singles.sample.flux)).clip(1e-6))
+    return second_j - first_j + (colours[secondary] - colours[primary]).T
+
+
+def _magnitudes(singles: Library, *pair: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The M_J of each two rows, and whether both were measured."""
+    known = singles.sample.known["absolute_j"]
+    measured = np.isfinite(known[pair[0]] + known[pair[1]])
+    one, other = (np.where(measured, known[rows], absolute_j(singles.types[rows])) for rows in pair)
+    return one, other, measured

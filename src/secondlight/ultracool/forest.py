@@ -1,6 +1,7 @@
 """The paper's random forests: one that identifies binaries and one that types their components."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
 from itertools import product
 from typing import Any, Literal
 
@@ -9,11 +10,13 @@ from astropy.table import Table
 
 from secondlight.core import store
 from secondlight.core.errors import InputError, UsageError
-from secondlight.core.metrics import share_at_least
+from secondlight.core.metrics import folds_by_group, share_at_least
 from secondlight.core.options import check_fields
 from secondlight.core.progress import track
 from secondlight.ultracool.blends import PAIR_RANGES, blend, draw_of_type, draw_pairs, within
 from secondlight.ultracool.library import Library
+from secondlight.ultracool.magnitudes import absolute_j, at_unit_j
+from secondlight.ultracool.model import Choices, Explanation
 from secondlight.ultracool.sample import (
     CLEAR,
     GAPS_TOO_WIDE,
@@ -85,33 +88,46 @@ class Forests:
     components: list[Trees]
     # For each group, the sorted scores of real singles under forests that never saw them.
     unseen_singles: list[np.ndarray]
-    false_positive_rate: float = 0.05
+    # Those singles, their folds, and for each group those forests. Format 1 did not keep them.
+    singles: Library | None = None
+    fold: np.ndarray | None = None
+    partial: list[list[Trees]] = field(default_factory=list)
+
+    @property
+    def has_rate(self) -> bool:
+        return not self.settings.majority_vote
 
     @classmethod
     def fit(cls, singles: Library, rng: np.random.Generator, settings: ForestSettings) -> "Forests":
         if settings.search:
             settings = _search(singles, settings, rng)
-        identifiers, components, unseen = [], [], []
+        identifiers, components, unseen, partial = [], [], [], []
+        fold = folds_by_group(singles.stars, singles.types, CALIBRATION_FOLDS, rng)
         for group in track(range(len(SNR_GROUPS)), "Training forests"):
             features, is_binary, pair_types = _training_set(singles, group, settings, rng)
             identifiers.append(_grow(features, is_binary, settings, rng))
             components.append(_grow(features[is_binary], pair_types, settings, rng))
-            unseen.append(_score_unseen_singles(singles, group, settings, rng))
-        return cls(settings, identifiers, components, unseen)
+            scores, forests = _score_unseen_singles(singles, fold, group, settings, rng)
+            unseen.append(scores)
+            partial.append(forests)
+        return cls(settings, identifiers, components, unseen, singles, fold, partial)
 
-    def predict(self, sample: Sample, types: np.ndarray) -> Table:
+    def predict(self, sample: Sample, types: np.ndarray, choices: Choices) -> Table:
+        folds = np.full(len(sample), -1)
+        if self.singles is not None and self.fold is not None:
+            folds = np.append(self.fold, -1)[self.singles.recognise(sample)]
         features, groups = self.settings.features(sample, types), snr_group(sample.snr)
         score, false_alarm = np.empty((2, len(sample)))
         pair = np.empty((len(sample), 2))
         for group in np.unique(groups):
             rows, components = groups == group, self.components[group]
-            score[rows] = self.identifiers[group].mean(features[rows])[:, 0]
+            for k in np.unique(folds[rows]):
+                identifier = self.identifiers[group] if k < 0 else self.partial[group][k]
+                score[rows & (folds == k)] = identifier.mean(features[rows & (folds == k)])[:, 0]
             false_alarm[rows] = share_at_least(self.unseen_singles[group], score[rows])
             decide = components.mean if self.settings.regressor else components.majority
             pair[rows] = np.sort(decide(features[rows]), axis=1)
-        flagged = (
-            score > 0.5 if self.settings.majority_vote else false_alarm <= self.false_positive_rate
-        )
+        flagged = false_alarm <= choices.false_positive_rate if self.has_rate else score > 0.5
         status = np.select(
             [~sample.is_like_spex(), ~within(types, self.settings.combined_types)],
             [GAPS_TOO_WIDE, "outside this forest's range of types"],
@@ -122,21 +138,41 @@ class Forests:
             | {"false_alarm": false_alarm, "primary_type": pair[:, 0], "secondary_type": pair[:, 1]}
         )
 
+    def explain(self, sample: Sample, types: np.ndarray, choices: Choices) -> Iterator[Explanation]:
+        """A forest has no spectra of its own, so these are the standards of the types it gives."""
+        table = self.predict(sample, types, choices)
+        models = [
+            at_unit_j(standards().nearest(of)) * 10 ** (-0.4 * absolute_j(of))[:, None]
+            for of in (types, table["primary_type"].value, table["secondary_type"].value)
+        ]
+        for flux, *best in zip(sample.flux, *models, strict=True):
+            yield Explanation.scaled_to(flux, CLEAR, *best)
+
     def to_arrays(self) -> tuple[store.Arrays, dict[str, Any]]:
-        arrays: store.Arrays = {}
+        assert self.singles is not None and self.fold is not None
+        arrays = store.nest("singles", self.singles.to_arrays()) | {"fold": self.fold}
         for group, name in enumerate(SNR_GROUPS):
             arrays |= store.nest(f"{name}.identifier", asdict(self.identifiers[group]))
             arrays |= store.nest(f"{name}.components", asdict(self.components[group]))
             arrays[f"{name}.unseen_singles"] = self.unseen_singles[group]
+            for k, forest in enumerate(self.partial[group]):
+                arrays |= store.nest(f"{name}.without{k}", asdict(forest))
         return arrays, asdict(self.settings)
 
     @classmethod
     def from_arrays(cls, arrays: store.Arrays, settings: dict[str, Any]) -> "Forests":
+        singles, folds = store.unnest("singles", arrays), np.unique(arrays.get("fold", []))
         return cls(
             ForestSettings(**settings),
             [Trees(**store.unnest(f"{name}.identifier", arrays)) for name in SNR_GROUPS],
             [Trees(**store.unnest(f"{name}.components", arrays)) for name in SNR_GROUPS],
             [arrays[f"{name}.unseen_singles"] for name in SNR_GROUPS],
+            Library.from_arrays(singles) if singles else None,
+            arrays.get("fold"),
+            [
+                [Trees(**store.unnest(f"{name}.without{k}", arrays)) for k in folds]
+                for name in SNR_GROUPS
+            ],
         )
 
 
@@ -180,12 +216,17 @@ def _grow(
 
 
 def _score_unseen_singles(
-    singles: Library, group: int, settings: ForestSettings, rng: np.random.Generator
-) -> np.ndarray:
-    scores = []
-    for seen, unseen in singles.splits(CALIBRATION_FOLDS, rng):
-        features, is_binary, _ = _training_set(seen, group, settings, rng)
-        unseen = unseen[within(unseen.types, settings.combined_types)]
+    singles: Library,
+    fold: np.ndarray,
+    group: int,
+    settings: ForestSettings,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, list[Trees]]:
+    scores, forests = [], []
+    for k in range(CALIBRATION_FOLDS):
+        features, is_binary, _ = _training_set(singles[fold != k], group, settings, rng)
+        forests.append(_grow(features, is_binary, settings, rng))
+        unseen = singles[(fold == k) & within(singles.types, settings.combined_types)]
         sample = unseen.sample
         if np.sum(snr_group(singles.sample.snr) == group) < FEWEST_IN_GROUP:
             # Better spectra are degraded to fill the group.
@@ -196,8 +237,8 @@ def _score_unseen_singles(
             sample = sample.degraded(np.where(above, snr, np.inf), rng)
         rows = snr_group(sample.snr) == group
         tested = settings.features(sample[rows], unseen.types[rows])
-        scores.append(_grow(features, is_binary, settings, rng).mean(tested)[:, 0])
-    return np.sort(np.concatenate(scores))
+        scores.append(forests[k].mean(tested)[:, 0])
+    return np.sort(np.concatenate(scores)), forests
 
 
 def _search(singles: Library, settings: ForestSettings, rng: np.random.Generator) -> ForestSettings:

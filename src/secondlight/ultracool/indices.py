@@ -7,6 +7,7 @@ from astropy.table import Table
 
 from secondlight.spectra.resample import rebinning_matrix
 from secondlight.ultracool.blends import within
+from secondlight.ultracool.model import Choices
 from secondlight.ultracool.sample import WAVELENGTH, Sample
 
 Window = tuple[float, float]
@@ -109,12 +110,13 @@ CRITERIA = {"b10": b10_criteria, "b14": b14_criteria}
 class Indices:
     """The score is the criteria met over the number that make a weak candidate."""
 
-    schemes: tuple[str, ...] = ("b10", "b14")
+    schemes: tuple[str, ...]
+    has_rate = False
 
-    def predict(self, sample: Sample, types: np.ndarray) -> Table:
+    def predict(self, sample: Sample, types: np.ndarray, choices: Choices) -> Table:
         measured = measure_indices(sample)
         index = {name: np.asarray(measured[name]) for name in INDICES}
-        result, scores = Table(), []
+        result, scores = Table({"status": np.full(len(types), "")}), []
         for name in self.schemes:
             scheme, applies = SCHEMES[name], within(types, SCHEMES[name].types)
             with np.errstate(divide="ignore", invalid="ignore"):
@@ -132,3 +134,6 @@ class Indices:
         result["binary_score"], result["is_candidate"] = score, score >= 1
         result.update(measured)
         return result
+
+
+BOTH, B10, B14 = Indices(("b10", "b14")), Indices(("b10",)), Indices(("b14",))

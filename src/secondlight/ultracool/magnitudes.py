@@ -1,6 +1,6 @@
 """J-band brightness: of a spectrum, of a type, and of a single star with a given spectrum."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -15,7 +15,10 @@ from secondlight.ultracool.templates import NODES, local_means, relative_scale
 DUPUY_LIU = (-7.84614e-7, 1.00820e-4, -4.82973e-3, 0.111715, -1.33053, 8.16362, -9.67994)
 LARGEST_ERROR = 0.3  # mag; poorer parallaxes teach the relation nothing
 FEWEST_PARALLAXES = 100
-TYPICAL_SCATTER = 0.15  # mag
+NEARBY = 20.0  # pc; closer stars have been imaged well enough to be trusted as single
+# How much too bright a presumed single is if it is single, a hidden pair, or young or mismeasured:
+# the mean and the added scatter of each, in mag.
+EXCESS, EXCESS_SCATTER = np.array([0.0, 0.65, 0.5]), np.array([0.0, 0.12, 0.8])
 EXCESS_LEVELS = (np.arange(50) + 0.5) / 50
 
 
@@ -29,17 +32,26 @@ def primary_share(primary_j: np.ndarray, secondary_j: np.ndarray) -> np.ndarray:
 
 
 @cache
-def j_band() -> store.Arrays:
-    """2MASS J `weights` on the grid, and `mko_offset` (2MASS − MKO) at the standards' `types`."""
-    return store.load(BUNDLED / "j_band.npz", "table")[0]
+def two_mass() -> store.Arrays:
+    """J, H and Ks `weights` on the grid, and J's `mko_offset` (2MASS − MKO) at each of `types`."""
+    return store.load(BUNDLED / "two_mass.npz", "table")[0]
+
+
+def band_fluxes(flux: np.ndarray) -> np.ndarray:
+    """A column each for J, H and Ks."""
+    return gaps_filled(flux) @ two_mass()["weights"].T
 
 
 def j_flux(flux: np.ndarray) -> np.ndarray:
-    return gaps_filled(flux) @ j_band()["weights"]
+    return band_fluxes(flux)[:, 0]
 
 
 def at_unit_j(flux: np.ndarray) -> np.ndarray:
     return gaps_filled(flux) / j_flux(flux)[:, None]
+
+
+def has_parallax(singles: Library) -> np.ndarray:
+    return singles.sample.known["absolute_j_error"] < LARGEST_ERROR
 
 
 @dataclass(frozen=True)
@@ -49,21 +61,25 @@ class MagnitudeRelation:
     zero: np.ndarray
     weights: np.ndarray
     scatter: np.ndarray
-    # Quantiles of how much brighter than predicted the presumed singles are, hidden pairs and all.
+    # Quantiles of how much brighter than predicted nearby singles are.
     excess: np.ndarray
-    # How much higher real singles with parallaxes score than ones simulated from `excess`.
+    # How much higher real nearby singles score than ones simulated from `excess`.
     score_offset: np.ndarray
 
     @classmethod
     def fit(cls, singles: Library) -> "MagnitudeRelation":
-        """Robust ridge regression on type and on how the spectrum departs from its type's mean."""
+        """Ridge regression on type and on how the spectrum departs from its type's mean.
+
+        Presumed singles are a mixture. Each pass weighs the chance that a star is single, from
+        its residual when it is left out and from the share of singles at its distance.
+        """
         flux = at_unit_j(singles.sample.flux)
         means = local_means(flux, singles.types, NODES)
-        known = singles.sample.absolute_j_error < LARGEST_ERROR
-        types, error = singles.types[known], singles.sample.absolute_j_error[known]
+        known = has_parallax(singles)
+        types, facts = singles.types[known], singles.sample.known[known]
         own_means = local_means(flux, singles.types, types)
         departure = CLEAR * (flux[known] - own_means) / relative_scale(own_means)
-        offset = singles.sample.absolute_j[known] - absolute_j(types)
+        offset = facts["absolute_j"] - absolute_j(types)
 
         def kernel(at: np.ndarray, width: float) -> np.ndarray:
             return np.exp(-0.5 * ((at[:, None] - types) / width) ** 2)
@@ -75,30 +91,29 @@ class MagnitudeRelation:
             return 0.1 + 0.3 * kernel(at, 5.0)
 
         covariance = trend(types) + slopes(types) * (departure @ departure.T)
-        variance = error**2 + TYPICAL_SCATTER**2
-        noise = variance
-        for _ in range(10):
-            inverse = np.linalg.inv(covariance + np.diag(noise))
+        shell = np.digitize(facts["distance"], [NEARBY, 1.5 * NEARBY])
+        in_shell, error = shell == shell[:, None], facts["absolute_j_error"]
+        is_single = np.where(shell == 0, 1, 0.1)  # at first, only the nearby ones are trusted
+        shares, scatter = np.tile([0.8, 0.15, 0.05], (len(types), 1)), np.full(len(NODES), 0.15)
+        for _ in range(12):
+            variance = error**2 + np.interp(types, NODES, scatter) ** 2
+            inverse = np.linalg.inv(covariance + np.diag(variance / is_single.clip(1e-3)))
             dual = inverse @ offset
-            excess = -dual / np.diag(inverse)  # each star's residual when it is left out
-            # Hidden binaries are only ever too bright, so that side is distrusted more.
-            noise = variance * (4 + np.where(excess > 0, 3, 1) * excess**2 / variance) / 5
+            excess = -dual / np.diag(inverse)
+            spread = variance[:, None] + EXCESS_SCATTER**2
+            chance = shares * np.exp(-0.5 * (excess[:, None] - EXCESS) ** 2 / spread) / spread**0.5
+            chance = (chance + 1e-30) / (chance + 1e-30).sum(axis=1, keepdims=True)
+            is_single, shares = (
+                chance[:, 0],
+                (in_shell @ chance + 1) / (in_shell.sum(1) + 3)[:, None],
+            )
+            near = (kernel(NODES, 3.0) + 0.01) * is_single
+            scatter = np.sqrt((near @ (excess**2 - error**2) / near.sum(axis=1)).clip(0.01))
 
         weights = (slopes(NODES) * dual) @ departure / relative_scale(means)
         zero = absolute_j(NODES) + trend(NODES) @ dual - (weights * means).sum(axis=1)
-        near = kernel(NODES, 3.0) + 1e-3
-        faint = near * (excess < 0)
-        scatter = np.sqrt(np.pi / 2) * (faint @ -excess) / faint.sum(axis=1)
-        quantiles = [
-            np.quantile(excess, EXCESS_LEVELS, weights=w, method="inverted_cdf") for w in near
-        ]
-        return cls(zero, weights, scatter, np.array(quantiles), np.zeros(()))
-
-    def to_arrays(self) -> store.Arrays:
-        return asdict(self)
-
-
-@cache
-def bundled_relation() -> MagnitudeRelation:
-    arrays, _ = store.load(BUNDLED / "mixture.npz", "ultracool model")
-    return MagnitudeRelation(**store.unnest("relation", arrays))
+        # Distant stars that are probably single fill out the nearby ones, which count in full.
+        standard = excess / np.interp(types, NODES, scatter)
+        counted = np.where(shell == 0, 1, is_single)
+        quantiles = np.quantile(standard, EXCESS_LEVELS, weights=counted, method="inverted_cdf")
+        return cls(zero, weights, scatter, np.outer(scatter, quantiles), np.zeros(()))

@@ -1,5 +1,6 @@
 """Classical χ² fitting of library spectra, alone and in pairs (Burgasser et al. 2010)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,8 @@ from secondlight.core import store
 from secondlight.core.metrics import share_at_least
 from secondlight.ultracool.library import Library
 from secondlight.ultracool.magnitudes import absolute_j, at_unit_j
-from secondlight.ultracool.sample import CLEAR, GAPS_TOO_WIDE, WAVELENGTH, Sample, gaps_filled
+from secondlight.ultracool.model import Choices, Explanation
+from secondlight.ultracool.sample import CLEAR, GAPS_TOO_WIDE, Sample, gaps_filled
 
 TEMPLATES_PER_TYPE = 12
 CHUNK = 64
@@ -33,26 +35,31 @@ class PairFitter:
 
     templates: Library
     unseen_singles: np.ndarray
-    false_positive_rate: float = 0.05
+    has_rate = True
 
     @classmethod
     def fit(cls, singles: Library, rng: np.random.Generator) -> "PairFitter":
         scores = [_fit(seen, unseen.sample)[0] for seen, unseen in singles.splits(10, rng)]
         return cls(singles, np.sort(np.concatenate(scores)))
 
-    def predict(self, sample: Sample, types: np.ndarray) -> Table:
-        score, primary, secondary = _fit(self.templates, sample)
+    def predict(self, sample: Sample, types: np.ndarray, choices: Choices) -> Table:
+        score, _, primary, secondary = _fit(self.templates, sample)
         false_alarm = share_at_least(self.unseen_singles, score)
         return Table(
             {
                 "status": np.where(sample.is_like_spex(), "ok", GAPS_TOO_WIDE),
                 "binary_score": score,
-                "is_candidate": false_alarm <= self.false_positive_rate,
+                "is_candidate": false_alarm <= choices.false_positive_rate,
                 "false_alarm": false_alarm,
                 "primary_type": self.templates.types[primary],
                 "secondary_type": self.templates.types[secondary],
             }
         )
+
+    def explain(self, sample: Sample, types: np.ndarray, choices: Choices) -> Iterator[Explanation]:
+        models, weight = calibrated_flux(self.templates), _weights(self.templates)
+        for flux, *best in zip(sample.flux, *_fit(self.templates, sample)[1:], strict=True):
+            yield Explanation.scaled_to(flux, weight, *models[best])
 
     def to_arrays(self) -> tuple[store.Arrays, dict[str, Any]]:
         return self.templates.to_arrays() | {"unseen_singles": self.unseen_singles}, {}
@@ -62,11 +69,19 @@ class PairFitter:
         return cls(Library.from_arrays(arrays), arrays["unseen_singles"])
 
 
-def _fit(templates: Library, sample: Sample) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """With one set of weights for all spectra, every pair's χ² follows from one matrix."""
-    weight = CLEAR / np.nanmedian(gaps_filled(templates.sample.error), axis=0)
+def _weights(templates: Library) -> np.ndarray:
+    return CLEAR / np.nanmedian(gaps_filled(templates.sample.error), axis=0)
+
+
+def _fit(templates: Library, sample: Sample) -> tuple[np.ndarray, ...]:
+    """The score, and the rows of the best single, primary and secondary, other than the star's own.
+
+    With one set of weights for all spectra, every pair's χ² follows from one matrix.
+    """
+    weight, itself = _weights(templates), templates.recognise(sample)[:, None]
     models, flux = calibrated_flux(templates) * weight, gaps_filled(sample.flux) * weight
     overlap, projection = models @ models.T, flux @ models.T
+    projection[(itself >= 0) & (templates.stars == templates.stars[itself])] = -np.inf
     own = np.diag(overlap)
     paired = _best_of_each_type(templates)
     # Two stars of nearly one type would only average each other's noise away.
@@ -81,43 +96,11 @@ def _fit(templates: Library, sample: Sample) -> tuple[np.ndarray, np.ndarray, np
             axis=1
         )
     primary, secondary, each = primary[best], secondary[best], np.arange(len(sample))
-    # The small excess keeps χ² positive when a spectrum is itself a template.
+    # The small excess keeps χ² positive through rounding.
     power = (flux.astype(float) ** 2).sum(axis=1) * (1 + 1e-5)
-    single_chi2 = power - (projection**2 / own).max(axis=1)
+    explained = projection.clip(0) ** 2 / own
+    single_chi2 = power - explained.max(axis=1)
     pair_chi2 = (
         power - ((projection[each, primary] + projection[each, secondary]) / norm[best]) ** 2
     )
-    return np.log(single_chi2 / pair_chi2), primary, secondary
-
-
-def decompose(
-    singles: Library, flux: np.ndarray, primary_type: float, secondary_type: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The best library single, and the two parts of the best pair near the given types.
-
-    Both fits are free in scale and slope, as slit losses demand.
-    """
-    models = calibrated_flux(singles)
-    seen = CLEAR & np.isfinite(flux)
-    slope = np.log(WAVELENGTH / 1.27)
-
-    def best(candidates: np.ndarray) -> tuple[int, np.ndarray]:
-        design = np.stack([candidates, candidates * slope], axis=-1)[:, seen]
-        projected = flux[seen] @ design
-        terms = np.linalg.solve(design.mT @ design, projected[..., None])[..., 0]
-        winner = int((terms * projected).sum(axis=1).argmax())
-        return winner, terms[winner, 0] + terms[winner, 1] * slope
-
-    def near(wanted: float) -> np.ndarray:
-        distance = np.maximum(np.abs(singles.types - wanted), 0.6)
-        rows = np.lexsort((-singles.sample.snr, distance))[:TEMPLATES_PER_TYPE]
-        return rows[distance[rows] <= distance.min() + 0.2]
-
-    single, single_scale = best(models)
-    primary, secondary = (x.ravel() for x in np.meshgrid(near(primary_type), near(secondary_type)))
-    pair, scale = best(models[primary] + models[secondary])
-    return (
-        models[single] * single_scale,
-        models[primary[pair]] * scale,
-        models[secondary[pair]] * scale,
-    )
+    return np.log(single_chi2 / pair_chi2), explained.argmax(axis=1), primary, secondary

@@ -8,7 +8,8 @@ import numpy as np
 
 from secondlight.core.arrays import row_medians
 from secondlight.spectra.resample import pixel_limits, resample
-from secondlight.spectra.spectrum import Spectrum
+from secondlight.spectra.spectrum import FEWEST_PIXELS, Spectrum
+from secondlight.spectra.spikes import without_spikes
 
 WAVELENGTH = np.linspace(0.9, 2.4, 409)
 STEP = WAVELENGTH[1] - WAVELENGTH[0]
@@ -23,6 +24,14 @@ COARSE_PIXEL = 1.5 * STEP
 WILDEST = 1e5  # times the J peak; larger values would overflow single precision when squared
 GAPS_TOO_WIDE = "this method needs all of 0.9-2.4 um at R above 75; the default method does not"
 
+# What is known of an object from elsewhere, or NaN: degrees, 2MASS magnitudes, pc and Gyr.
+FACTS = np.dtype(
+    [
+        (name, float)
+        for name in ("ra", "dec", "absolute_j", "absolute_j_error", "distance", "age", "age_error")
+    ]
+)
+
 Pixels = tuple[tuple[float, ...], tuple[float, ...]]
 
 
@@ -35,9 +44,12 @@ class Sample:
     snr: np.ndarray
     # Starts and ends of the original pixels where they are wider than the grid's, else None.
     pixels: np.ndarray
-    # 2MASS absolute J magnitude and its error; NaN without a parallax.
-    absolute_j: np.ndarray
-    absolute_j_error: np.ndarray
+    is_smoothed: np.ndarray  # down to the library's resolution
+    # How many hot or dead pixels were left out.
+    bad_pixels: np.ndarray
+    unit_doubt: np.ndarray  # as `Spectrum.unit_doubt`
+    # A record of FACTS for each object.
+    known: np.ndarray
 
     @classmethod
     def on_grid(cls, flux: np.ndarray, error: np.ndarray) -> "Sample":
@@ -49,21 +61,41 @@ class Sample:
         level[lacking] = row_medians(flux[lacking][:, CLEAR])
         snr[lacking] = row_medians((flux[lacking] / error[lacking])[:, CLEAR])
         level = np.where(level > 0, level, 1)[:, None]
-        unknown = np.full(len(flux), np.nan)
-        return cls(flux / level, error / level, snr, np.full(len(flux), None), unknown, unknown)
+        pixels, none = np.full(len(flux), None), np.zeros(len(flux), int)
+        return cls(
+            flux / level,
+            error / level,
+            snr,
+            pixels,
+            none > 0,
+            none,
+            none,
+            np.full(len(flux), np.nan, FACTS),
+        )
 
     @classmethod
     def from_spectra(cls, spectra: Sequence[Spectrum]) -> "Sample":
         flux, error = np.empty((2, len(spectra), len(WAVELENGTH)))
-        pixels = np.full(len(spectra), None)
+        pixels, bad = np.full(len(spectra), None), np.zeros(len(spectra), int)
+        is_smoothed = np.zeros(len(spectra), bool)
         for row, spectrum in enumerate(spectra):
-            flux[row], error[row], pixels[row] = _gridded(spectrum)
+            cleaned, bad[row] = without_spikes(_near_grid(spectrum.with_errors()))
+            flux[row], error[row], pixels[row], is_smoothed[row] = _gridded(cleaned)
+        doubt = np.array([spectrum.unit_doubt for spectrum in spectra], int)
         # Fluxes in physical units can be too small for single precision.
         scale = np.nan_to_num(row_medians(np.abs(flux)))[:, None].clip(1e-300)
         limit = WILDEST * scale
         sample = cls.on_grid(flux.clip(-limit, limit) / scale, error.clip(max=limit) / scale)
         flux, error = (x.clip(-WILDEST, WILDEST) for x in (sample.flux, sample.error))
-        return replace(sample, flux=flux, error=error, pixels=pixels)
+        return replace(
+            sample,
+            flux=flux,
+            error=error,
+            pixels=pixels,
+            is_smoothed=is_smoothed,
+            bad_pixels=bad,
+            unit_doubt=doubt,
+        )
 
     @classmethod
     def join(cls, samples: Sequence["Sample"]) -> "Sample":
@@ -74,6 +106,19 @@ class Sample:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Sample":
         return Sample(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def positions(self) -> np.ndarray:
+        return np.column_stack([self.known["ra"], self.known["dec"]])
+
+    def knowing(self, **facts: np.ndarray | float) -> "Sample":
+        known = self.known.copy()
+        for name, values in facts.items():
+            known[name] = values
+        return replace(self, known=known)
+
+    def without_parallaxes(self) -> "Sample":
+        return self.knowing(absolute_j=np.nan, absolute_j_error=np.nan)
 
     def is_like_spex(self) -> np.ndarray:
         """Whether each spectrum is fully sampled and covers nearly all the clear bins."""
@@ -88,17 +133,6 @@ class Sample:
         flux += self.flux
         noisy = Sample.on_grid(flux, self.error * factor)
         return replace(self, flux=noisy.flux, error=noisy.error, snr=noisy.snr)
-
-    def combined(self) -> "Sample":
-        """The rows as repeat spectra of one object: their inverse-variance mean, as one row."""
-        best = self.flux[np.argmax(np.nan_to_num(self.snr) * np.isfinite(self.flux).sum(axis=1))]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            shared = np.isfinite(self.flux * best)
-            scale = np.sum(best * shared, 1, where=shared) / np.sum(self.flux, 1, where=shared)
-            weight = np.nan_to_num((self.error * scale[:, None]) ** -2.0)
-            flux = np.nansum(weight * self.flux * scale[:, None], axis=0) / weight.sum(axis=0)
-            error = np.where(np.isfinite(flux), weight.sum(axis=0) ** -0.5, np.nan)
-        return replace(Sample.on_grid(flux[None], error[None]), pixels=self.pixels[:1])
 
 
 def snr_group(snr: np.ndarray) -> np.ndarray:
@@ -123,8 +157,15 @@ def blurring_matrix(fwhm: float) -> np.ndarray:
     return kernel / kernel.sum(axis=1, keepdims=True)
 
 
-def _gridded(spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray, Pixels | None]:
-    binned = resample(spectrum.with_errors(), WAVELENGTH)
+def _near_grid(spectrum: Spectrum) -> Spectrum:
+    """Without the far ends, which hold most of a prism's noise and are not used."""
+    first, last = np.searchsorted(spectrum.wavelength, WAVELENGTH[[0, -1]])
+    kept = slice(max(first - FEWEST_PIXELS, 0), last + FEWEST_PIXELS)
+    return Spectrum(spectrum.wavelength[kept], spectrum.flux[kept], spectrum.error[kept])
+
+
+def _gridded(spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray, Pixels | None, bool]:
+    binned = resample(spectrum, WAVELENGTH)
     flux, seen = binned.flux, np.isfinite(binned.flux)
     first, last = np.searchsorted(spectrum.wavelength, WAVELENGTH[[0, -1]])
     pixel_width = np.count_nonzero(seen) * STEP / max(last - first, 1)
@@ -134,7 +175,7 @@ def _gridded(spectrum: Spectrum) -> tuple[np.ndarray, np.ndarray, Pixels | None]
         blur = blurring_matrix(LIBRARY_FWHM)[np.ix_(seen, seen)] * weight
         flux[seen] = blur @ flux[seen] / blur.sum(axis=1)
     if pixel_width < COARSE_PIXEL:
-        return flux, binned.error, None
+        return flux, binned.error, None, pixel_width < FINE_PIXEL
     starts, ends = pixel_limits(spectrum.wavelength)
     inside = (ends > WAVELENGTH[0]) & (starts < WAVELENGTH[-1])
-    return flux, binned.error, (tuple(starts[inside].round(4)), tuple(ends[inside].round(4)))
+    return flux, binned.error, (tuple(starts[inside].round(4)), tuple(ends[inside].round(4))), False

@@ -9,7 +9,9 @@ from astropy.table import Table
 from secondlight.core.metrics import Rate, calibration_error, recall_at
 from secondlight.ultracool.blends import PAIR_RANGES, within
 from secondlight.ultracool.indices import SCHEMES
+from secondlight.ultracool.magnitudes import NEARBY
 from secondlight.ultracool.sample import SNR_GROUPS, snr_group
+from secondlight.ultracool.trials import BLIND, CONTRASTS, DISTANT
 
 RESAMPLES = 200
 TYPE_GROUPS = {
@@ -38,7 +40,12 @@ class Scorer:
         self.weights = weights[:, one] * np.where(one == other, 1, weights[:, other])
 
     def summary(self) -> Table:
-        rows = [*self._overall(), *self._by_group(), *self._real_objects()]
+        rows = [
+            *self._overall(),
+            *self._by_group(),
+            *self._with_parallaxes(),
+            *self._real_objects(),
+        ]
         return Table(
             rows=[(s, m, r.value, r.low, r.high, r.size) for s, m, r in rows if r.size],
             names=["subset", "metric", "value", "low", "high", "n"],
@@ -96,6 +103,20 @@ class Scorer:
             chosen = pairs | (self.single & within(self.column["spectral_type"], scheme.types))
             yield from ((f"{name.upper()} pairs", *pair) for pair in self._rates(chosen))
 
+    def _with_parallaxes(self) -> Iterator[Row]:
+        """With them, the singles of every other row are the nearby ones."""
+        kind, name = self.column["kind"], "measured magnitudes, spectrum alone"
+        if not (blind := kind == f"blend{BLIND}").any():
+            return
+        for subset, chosen in (
+            (f"singles within {NEARBY:g} pc", self.single),
+            ("all presumed singles", self.single | (kind == DISTANT)),
+            (name, kind == f"single{BLIND}"),
+        ):
+            yield subset, "false-positive rate", self._share(chosen, self.flagged)
+        yield name, "recall", self._share(blind, self.flagged)
+        yield from ((name, *pair) for pair in self._coverage(blind))
+
     def _real_objects(self) -> Iterator[Row]:
         yield (
             "peculiar singles",
@@ -137,13 +158,16 @@ class Scorer:
         yield from self._type_errors(chosen & self.blend)
         for metric, outcome in self._types_recovered():
             yield metric, self._share(chosen & self.blend, outcome)
-        for part in ("primary", "secondary"):
-            if f"{part}_type_early" in self.column:
-                true = self.column[f"true_{part}"]
-                inside = (true >= self.column[f"{part}_type_early"]) & (
-                    true <= self.column[f"{part}_type_late"]
-                )
-                yield f"{part} inside its 68% interval", self._share(chosen & self.blend, inside)
+        yield from self._coverage(chosen & self.blend)
+
+    def _coverage(self, chosen: np.ndarray) -> Iterator[tuple[str, Rate]]:
+        ends = {p: (f"{p}_type_early", f"{p}_type_late") for p in ("primary", "secondary")}
+        ends |= {name: (f"{name}_low", f"{name}_high") for name in CONTRASTS}
+        for name, (low, high) in ends.items():
+            if low in self.column:
+                true = self.column[f"true_{name}"]
+                inside = (true >= self.column[low]) & (true <= self.column[high])
+                yield f"{name} inside its 68% interval", self._share(chosen, inside)
 
     def _types_recovered(self) -> Iterator[tuple[str, np.ndarray]]:
         """Types are compared as they are printed, to the half subtype."""

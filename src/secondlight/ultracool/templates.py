@@ -5,7 +5,7 @@ import numpy as np
 from secondlight.ultracool.standards import EARLIEST, LATEST
 
 NODES = np.arange(EARLIEST, LATEST + 1.0)
-BANDWIDTH = 0.85  # subtypes
+BANDWIDTH = 1.05  # subtypes; set on unseen library singles and their blends
 
 
 def local_means(

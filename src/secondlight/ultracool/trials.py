@@ -7,13 +7,20 @@ from typing import Literal
 import numpy as np
 from astropy.table import Table, vstack
 
+from secondlight.core.errors import InputError
 from secondlight.core.progress import track
-from secondlight.ultracool.blends import PAIR_RANGES, blend, draw_of_type, draw_pairs
-from secondlight.ultracool.library import Library
-from secondlight.ultracool.methods import Method, Model, apply, configured
+from secondlight.ultracool.blends import PAIR_RANGES, blend, contrasts, draw_of_type, draw_pairs
+from secondlight.ultracool.library import Library, bundled_standards
+from secondlight.ultracool.magnitudes import NEARBY
+from secondlight.ultracool.methods import Method, apply
+from secondlight.ultracool.model import Choices, Model
 from secondlight.ultracool.sample import Sample
 
 Split = Literal["by-star", "after-augmenting"]
+
+CONTRASTS = ("delta_j", "delta_h", "delta_ks")
+DISTANT = "distant single"
+BLIND = ", parallax withheld"
 
 
 @dataclass(frozen=True)
@@ -45,59 +52,88 @@ class Experiment:
         parts = []
         folds = self.folds if self.split == "by-star" else 1
         for fold, (seen, unseen) in enumerate(track(self._libraries(splitting), "Folds", folds)):
-            model = self._fit(seen, training)
+            model = self.method.fit(seen, training)
+            # The standards type every spectrum, so no fold has left them out.
+            unseen = unseen[bundled_standards().recognise(unseen.sample) < 0]
             if self.with_parallax:
-                unseen = unseen[np.isfinite(unseen.sample.absolute_j)]
+                unseen = unseen[np.isfinite(unseen.sample.known["absolute_j"])]
             for part in self._synthetic_trials(model, unseen, self.blends // folds, testing):
                 part["fold"] = fold
                 parts.append(part)
         if self.real and self.split == "by-star":
-            model = self._fit(self.singles, training)
+            model = self.method.fit(self.singles, training)
         for kind, objects in self.real.items():
-            names = (objects.files, objects.files)
-            parts.append(
-                _trials(model, kind, objects.sample, names, (objects.primary, objects.secondary))
-            )
+            refuse_shared_stars(self.singles, objects.sample, objects.files)
+            truth = {"star": objects.files, "true_primary": objects.primary}
+            parts.append(self._trials(model, kind, objects.sample, truth, objects.secondary))
         return vstack(parts), model
 
-    def _fit(self, singles: Library, rng: np.random.Generator) -> Model:
-        return configured(self.method.fit(singles, rng), self.false_positive_rate)
-
     def _libraries(self, rng: np.random.Generator) -> Iterator[tuple[Library, Library]]:
-        if self.split == "by-star":
-            return self.singles.splits(self.folds, rng)
-        # Splitting rows after augmenting leaves every star on both sides, with fresh noise.
-        return iter([(self.singles, self.singles)])
+        if self.split != "by-star":
+            # Splitting rows after augmenting leaves every star on both sides, with fresh noise.
+            yield self.singles, self.singles
+            return
+        for seen, unseen in self.singles.splits(self.folds, rng):
+            refuse_shared_stars(seen, unseen.sample, unseen.files)
+            yield seen, unseen
 
     def _synthetic_trials(
         self, model: Model, stars: Library, count: int, rng: np.random.Generator
     ) -> Iterator[Table]:
-        primary, secondary = draw_pairs(
-            stars, count, rng, PAIR_RANGES[self.method.forest.pair_range]
-        )
+        pair = draw_pairs(stars, count, rng, PAIR_RANGES[self.method.forest.pair_range])
         alone = stars
         if self.split == "by-star":
             # Blends take the real singles' S/N, so that S/N cannot tell the two apart.
-            sample, snr = stars.sample, rng.choice(stars.sample.snr, len(primary))
+            singles, snr = stars.sample, rng.choice(stars.sample.snr, len(pair[0]))
         else:
             alone = stars[
                 draw_of_type(stars.types, np.resize(np.unique(stars.types.round()), count), rng)
             ]
-            sample = alone.sample.degraded(rng.uniform(5, 150, count), rng)
-            snr = rng.uniform(5, 150, len(primary))
-        yield _trials(model, "single", sample, (alone.stars, alone.stars), (alone.types, np.nan))
-        yield _trials(
-            model,
-            "blend",
-            blend(stars, primary, secondary, snr, rng),
-            (stars.stars[primary], stars.stars[secondary]),
-            (stars.types[primary], stars.types[secondary]),
+            singles = alone.sample.degraded(rng.uniform(5, 150, count), rng)
+            snr = rng.uniform(5, 150, len(pair[0]))
+        blends, (primary, secondary) = blend(stars, *pair, snr, rng), (stars[rows] for rows in pair)
+        of_singles = {"star": alone.stars, "true_primary": alone.types}
+        of_blends = {"star": primary.stars, "other_star": secondary.stars}
+        of_blends["true_primary"] = primary.types
+        of_blends |= zip(
+            (f"true_{name}" for name in CONTRASTS), contrasts(stars, *pair), strict=True
         )
+        # Nobody has looked closely at a distant star, and many of those too bright are pairs.
+        kinds = np.where(
+            self.with_parallax & (singles.known["distance"] >= NEARBY), DISTANT, "single"
+        )
+        yield self._trials(model, kinds, singles, of_singles)
+        yield self._trials(model, "blend", blends, of_blends, secondary.types)
+        if self.with_parallax:
+            # These blends owe nothing to the relation that gives the methods their flux ratios.
+            yield self._trials(model, f"single{BLIND}", singles.without_parallaxes(), of_singles)
+            blind = blends.without_parallaxes()
+            yield self._trials(model, f"blend{BLIND}", blind, of_blends, secondary.types)
+
+    def _trials(
+        self,
+        model: Model,
+        kind: str | np.ndarray,
+        sample: Sample,
+        truth: dict[str, np.ndarray],
+        secondary: np.ndarray | float = np.nan,
+    ) -> Table:
+        """Trials hold as many pairs as singles, so their probabilities are at even odds."""
+        table = apply(model, sample, Choices(self.false_positive_rate, "even"))
+        table.add_columns([kind, self.method.name], [0, 0], ["kind", "method"])
+        for name in ("star", "other_star"):
+            table[name] = truth.get(name, truth["star"]).astype(str)
+        table["true_primary"], table["true_secondary"] = truth["true_primary"], secondary
+        for name in CONTRASTS:
+            table[f"true_{name}"] = truth.get(f"true_{name}", np.nan)
+        return table
 
 
-def _trials(model: Model, kind: str, sample: Sample, stars: tuple, types: tuple) -> Table:
-    table = apply(model, sample)
-    table.add_column(kind, 0, "kind")
-    table["star"], table["other_star"] = (np.asarray(names).astype(str) for names in stars)
-    table["true_primary"], table["true_secondary"] = types
-    return table
+def refuse_shared_stars(training: Library, tested: Sample, files: np.ndarray) -> None:
+    """It goes by pixels and positions, and so does not rely on the labels that made the split."""
+    rows = training.recognise(tested)
+    if (shared := np.flatnonzero(rows >= 0)).size:
+        raise InputError(
+            f"{files[shared[0]]} is the training single {training.files[rows[shared[0]]]}, so it "
+            "cannot test it; remove one, or give both one name with --objects"
+        )

@@ -1,99 +1,34 @@
 """`ultracool classify`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-from astropy.table import Table
+from astropy.table import Table, vstack
 
 from secondlight.core.batch import Runner
 from secondlight.core.destination import FIGURES, PAGE, TABLE
-from secondlight.core.errors import UsageError
 from secondlight.core.files import PathLike
 from secondlight.core.job import Job, command
-from secondlight.core.notes import note
-from secondlight.core.output import Legend, described
+from secondlight.core.matching import base_name
+from secondlight.core.notes import note, some_of
+from secondlight.core.output import described
 from secondlight.core.progress import track
-from secondlight.core.tables import TableLike, read_table
+from secondlight.core.tables import TableLike
 from secondlight.reports import citations
 from secondlight.reports.html import Section
 from secondlight.reports.plot import Decomposition
-from secondlight.spectra.spectral_types import type_names, type_number
+from secondlight.spectra.spectral_types import type_numbers
 from secondlight.spectra.units import Units
-from secondlight.ultracool.astrometry import Astrometry
-from secondlight.ultracool.library import bundled_singles
-from secondlight.ultracool.methods import (
-    MethodName,
-    Model,
-    Prior,
-    apply,
-    configured,
-    default_model,
-    load_model,
-    name_of,
-)
-from secondlight.ultracool.pair_fitting import decompose
-from secondlight.ultracool.sample import TELLURIC_BANDS, WAVELENGTH
+from secondlight.ultracool.identity import component_of
+from secondlight.ultracool.model import Choices
+from secondlight.ultracool.registry import MethodName, PriorName
+from secondlight.ultracool.repeats import agreement, same_object
+from secondlight.workflows.classifier import LEGEND, Classifier, agreement_text
 from secondlight.workflows.results import RANKED_BY, FigureFormat, Pictures, closing_line, collect
-from secondlight.workflows.spectrum_files import (
-    Batch,
-    Item,
-    Repeats,
-    Spectra,
-    batches_of,
-    grouped,
-    holder_of,
-    list_given,
-    load,
-)
+from secondlight.workflows.spectrum_files import Item, Spectra, batches_of, grouped, list_given
 
-LEGEND: Legend = {
-    "file": (
-        "",
-        "The path, with [label] if it holds several; or the name of combined repeats",
-    ),
-    "status": ("", "ok, or why the object was not scored"),
-    "snr": ("", "Median S/N per 3.7 nm bin at 1.2-1.35 um"),
-    "spectral_type": ("", "Type of the combined light, against the standards"),
-    "binary_score": ("", "Higher means more likely a binary"),
-    "is_candidate": ("", "Whether the score passes the threshold"),
-    "false_alarm": ("", "Share of similar real singles that score as high"),
-    "p_binary": ("", "Probability of a binary under the stated prior"),
-    "primary_type": ("", "The primary's type, if this is a pair"),
-    "secondary_type": ("", "The secondary's type, if this is a pair"),
-    **{
-        f"{p}_type_{end}": ("", "68% interval")
-        for p in ("primary", "secondary")
-        for end in ("early", "late")
-    },
-    "j_flux_ratio": ("", "Secondary over primary in 2MASS J, if this is a pair"),
-    "j_flux_ratio_low": ("", "68% interval"),
-    "j_flux_ratio_high": ("", "68% interval"),
-    "ruled_out": ("", "Companion types that a single star beats by 20 to 1"),
-    "j_excess": ("mag", "How much brighter than a single star with this spectrum"),
-    "is_overluminous": ("", "Too bright for one field dwarf: a pair, or else young"),
-    "misfit": ("", "Squared distance per axis from the best hypothesis"),
-    "blur": ("um", "Extra FWHM found in the spectrum, beyond the library's"),
-}
-
-
-@dataclass(frozen=True)
-class Classifier:
-    """Scores one batch. It is sent to every worker."""
-
-    model: Model
-    astrometry: Astrometry | None
-    units: Units
-
-    def __call__(self, batch: Batch) -> Table:
-        loaded = load(batch.items, self.units)
-        table = apply(self.model, loaded.with_astrometry(self.astrometry))
-        table["status"] = np.where(loaded.faults == "", table["status"], loaded.faults)
-        for name in [name for name in table.colnames if "_type" in name]:
-            table[name] = type_names(table[name])
-        table.add_column(loaded.names, 0, "file")
-        return table
+# What tells which rows are of one object, and whether they agree.
+COMPARED = ["file", "name", "ra", "dec", "status", "spectral_type", "is_candidate", "repeats"]
 
 
 @command("ultracool classify", output=TABLE, report=PAGE, figures=FIGURES)
@@ -106,7 +41,8 @@ def classify(
     astrometry: TableLike | None = None,
     combine: TableLike | None = None,
     false_positive_rate: float = 0.05,
-    prior: Prior = "even",
+    prior: PriorName = "field",
+    age: float | None = None,
     wavelength_unit: str | None = None,
     flux_unit: str | None = None,
     report: PathLike | None = None,
@@ -123,39 +59,19 @@ def classify(
 
     >>> from secondlight.core.files import BUNDLED
     >>> row = classify(BUNDLED / "demo" / "2MASS_J0518-2828.fits.gz")[0]
-    >>> bool(row["is_candidate"]), str(row["spectral_type"])
-    (True, 'T0')
+    >>> str(row["verdict"]), str(row["spectral_type"])
+    ('binary', 'T0')
     """
-    trained = load_model(model) if model is not None else default_model(method or "mixture")
-    name = name_of(trained)
-    if method not in (None, name):
-        raise UsageError(f"{model} holds a {name} model, but the method asked for is {method}")
-    if astrometry is not None and name != "mixture":
-        raise UsageError("only the default method, mixture, can use --astrometry")
-    if figures is not None and name in ("indices", "b10", "b14"):
-        raise UsageError("the index methods fit no pair, so they have no --figures")
-
-    units = Units(wavelength_unit, flux_unit)
+    units, choices = Units(wavelength_unit, flux_unit), Choices(false_positive_rate, prior)
+    classifier = Classifier.of(method, model, choices, units, age)
+    if figures is not None:
+        classifier.require_explanations()
     given = list_given(spectra)
     items: Sequence[Item] = given
     if combine is not None:
         reading = track(given, "Reading")
         items = grouped([entry for one in reading for entry in one.entries(units)], combine)
-    parallaxes = None
-    if astrometry is not None:
-        parallaxes = Astrometry.read(astrometry, _named_in(astrometry, items, units))
-    classifier = Classifier(configured(trained, false_positive_rate, prior), parallaxes, units)
-    has_rate = hasattr(trained, "false_positive_rate") and not getattr(
-        getattr(trained, "settings", None), "majority_vote", False
-    )
-    settings = {
-        "method": name,
-        "model": model,
-        "flux_unit": flux_unit,
-        "wavelength_unit": wavelength_unit,
-    }
-    settings |= {"false_positive_rate": false_positive_rate} if has_rate else {}  # type: ignore[dict-item]
-    settings |= {"prior": prior} if name == "mixture" else {}
+    classifier = classifier.matching(astrometry, items)
 
     batches = list(batches_of(items))
     on_disk = all(item.paths for item in items)
@@ -164,54 +80,73 @@ def classify(
         checkpoints = Job.current().checkpoints(output)
         checkpoints.fill(runner, classifier, batches, "Classifying")
         parts: Iterable[Table] = checkpoints.read()
+        compared = list(checkpoints.read(COMPARED))
     else:
-        parts = runner.map(classifier, batches, "Classifying")
+        parts = list(runner.map(classifier, batches, "Classifying"))
+        compared = [part[COMPARED] for part in parts]
+    if combine is None:
+        parts = _with_agreement(parts, vstack(compared))
+    settings = classifier.settings | {"model": model}
     table = collect((described(part, LEGEND, **settings) for part in parts), output)
-    if parallaxes:
-        matched, bright = np.isfinite(table["j_excess"]).sum(), table["is_overluminous"].sum()
-        note(f"{matched:,} of {len(table):,} rows used a parallax, and {bright:,} are overluminous")
-    Pictures(report, figures, figure_format).write(section(table, items, units))
+    _note_findings(table)
+    Pictures(report, figures, figure_format).write(section(table, items, classifier))
     return table
 
 
-def _named_in(astrometry: TableLike, items: Sequence[Item], units: Units) -> list[str]:
-    """Every name that a row of astrometry could give. Files are opened only if it has labels."""
-    if any(
-        file.endswith("]") for file in read_table(astrometry, {"file": ["filename"]}).text("file")
-    ):
-        return load(items, units).names
-    members = (entry.name for item in items if isinstance(item, Repeats) for entry in item.members)
-    return [*(item.name for item in items), *members]
+def _with_agreement(parts: Iterable[Table], rows: Table) -> Iterator[Table]:
+    """Rows of one object, which may be in any part, learn whether they agree."""
+    scored = np.flatnonzero(rows["status"] == "ok")
+    columns = {}
+    if len(scored) > 1:
+        own, names = rows[scored], rows["name"][scored].tolist()
+        # A name that is only the file's says nothing: each night's folder has its target1.
+        keys = [
+            file if name.lower() == base_name(file) else name
+            for file, name in own["file", "name"].iterrows()
+        ]
+        places = same_object(keys, np.column_stack([own["ra"], own["dec"]]))
+        objects = np.unique(
+            [f"{p}{component_of(n)}" for p, n in zip(places, names, strict=True)],
+            return_inverse=True,
+        )[1]
+        found = agreement(
+            objects, type_numbers(own["spectral_type"]), np.asarray(own["is_candidate"])
+        )
+        columns = {name: values[objects] for name, values in agreement_text(found).items()}
+    start = 0
+    for part in parts:
+        first, last = np.searchsorted(scored, [start, start + len(part)])
+        for name, values in columns.items():
+            column = np.ma.filled(part[name], "").astype(values.dtype)
+            column[scored[first:last] - start] = values[first:last]
+            part[name] = column
+        start += len(part)
+        yield part
 
 
-def section(table: Table, items: Sequence[Item], units: Units) -> Section:
+def _note_findings(table: Table) -> None:
+    def some(chosen: np.ndarray, column: str = "file") -> str:
+        return some_of(dict.fromkeys(table[column][chosen].tolist()))
+
+    if (spiked := np.ma.filled(table["bad_pixels"] > 0, False)).any():
+        note(f"hot or dead pixels were left out, and counted in bad_pixels: {some(spiked)}")
+    if (differ := table["repeats_agree"] == "no").any():
+        note(f"repeated spectra disagree: {some(differ, 'name')}")
+    if (table["astrometry"] != "").any():
+        used = table["astrometry"] == "ok"
+        note(f"{used.sum():,} of {len(table):,} rows have a parallax and a J magnitude")
+        if (
+            doubted := ~used & (table["astrometry_row"] == "") & (table["astrometry"] != "no row")
+        ).any():
+            note(f"a row was found but not used, as the astrometry column says: {some(doubted)}")
+
+
+def section(table: Table, items: Sequence[Item], classifier: Classifier) -> Section:
     def plots(rows: Table) -> Iterator[Decomposition | None]:
-        names = set(rows["file"][rows["status"] == "ok"].tolist())
-        names |= set(map(holder_of, names))
-        loaded = load([item for item in items if item.name in names] or items[:1], units)
-        place = {name: n for n, name in enumerate(loaded.names)}
-        for row in rows:
-            if row["status"] != "ok":
-                yield None
-                continue
-            sample = loaded.sample[np.array([place[row["file"]]])]
-            pair = [
-                row[n] if n in row.colnames else row["spectral_type"]
-                for n in ("primary_type", "secondary_type")
-            ]
-            yield Decomposition(
-                f"{Path(row['file']).name}: {row['spectral_type']}, or {pair[0]} + {pair[1]}",
-                "Wavelength (µm)",
-                "Fλ (1 at 1.2–1.35 µm)",
-                WAVELENGTH,
-                sample.flux[0],
-                sample.error[0],
-                *decompose(bundled_singles(), sample.flux[0], *map(type_number, pair)),
-                part_names=(f"{pair[0]} primary", f"{pair[1]} secondary"),
-                shaded=TELLURIC_BANDS,
-            )
+        solutions = classifier.solutions(rows[rows["status"] == "ok"], items)
+        return (next(solutions).decomposition if s == "ok" else None for s in rows["status"])
 
-    drawn = plots if "primary_type" in table.colnames else None
+    drawn = plots if classifier.method.can.explains else None
     return Section(
         "Ultracool binaries", table, RANKED_BY, closing_line(table), citations.ULTRACOOL, drawn
     )

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from secondlight.core.errors import InputError, UsageError
+from secondlight.core.files import PathLike
 from secondlight.core.job import command
 from secondlight.core.output import described
 from secondlight.core.tables import TableLike
@@ -15,12 +16,54 @@ from secondlight.sed.source import Source
 from secondlight.spectra.units import Units
 from secondlight.surveys.curves import known_bands
 from secondlight.twobody.analysis import Analysis, Outcome
+from secondlight.ultracool.model import Choices
+from secondlight.ultracool.registry import MethodName, PriorName
 from secondlight.whitedwarf.catalogue import Catalogue, read_ids
 from secondlight.whitedwarf.fitter import Fitter
 from secondlight.whitedwarf.joint import Bands
 from secondlight.whitedwarf.scanner import Scanner
+from secondlight.workflows.classifier import LEGEND as CLASSIFY_LEGEND
+from secondlight.workflows.classifier import Classifier
 from secondlight.workflows.fit import LEGEND, Photometries, read_sources, stated
 from secondlight.workflows.scan import XpInput, xp_sources
+from secondlight.workflows.spectrum_files import Batch, Repeats, Spectra, list_given
+
+
+@command("inspect")
+def inspect_ultracool(
+    spectrum: Spectra,
+    *,
+    label: str | None = None,
+    method: MethodName | None = None,
+    model: PathLike | None = None,
+    astrometry: TableLike | None = None,
+    age: float | None = None,
+    false_positive_rate: float = Choices.false_positive_rate,
+    prior: PriorName = "field",
+    wavelength_unit: str | None = None,
+    flux_unit: str | None = None,
+) -> Solution:
+    """One spectrum as `classify` sees it. Of several in a file, `label` picks `file[label]`.
+
+    >>> from secondlight.core.files import BUNDLED
+    >>> solution = inspect_ultracool(BUNDLED / "demo" / "2MASS_J0518-2828.fits.gz")
+    >>> str(solution.row["verdict"]), solution.probabilities["binary"] > 0.5
+    ('binary', True)
+    """
+    units, choices = Units(wavelength_unit, flux_unit), Choices(false_positive_rate, prior)
+    entries = [entry for one in list_given(spectrum) for entry in one.entries(units)]
+    items = [
+        Repeats(e.name, [e]) for e in entries if label is None or e.name.endswith(f"[{label}]")
+    ]
+    if len(items) != 1:
+        raise InputError(f"found {len(items)} such spectra; give one, or the `label` of one")
+    classifier = Classifier.of(method, model, choices, units, age).matching(astrometry, items)
+    classifier.require_explanations()
+    rows = described(classifier(Batch(items)), CLASSIFY_LEGEND, **classifier.settings)
+    if rows["status"][0] != "ok":
+        raise InputError(f"{items[0].name}: {rows['status'][0]}")
+    (solution,) = classifier.solutions(rows, items)
+    return solution
 
 
 @command("inspect")

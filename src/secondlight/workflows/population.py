@@ -18,8 +18,9 @@ from secondlight.core.tables import TableLike, read_table
 from secondlight.spectra.spectral_types import type_names, type_numbers
 from secondlight.ultracool import fraction
 from secondlight.ultracool.library import bundled_singles
-from secondlight.ultracool.methods import Method, MethodName
+from secondlight.ultracool.methods import Method
 from secondlight.ultracool.population import Binaries, Population
+from secondlight.ultracool.registry import DEFAULT, MethodName
 from secondlight.ultracool.scoring import Scorer
 from secondlight.ultracool.standards import EARLIEST, LATEST
 from secondlight.ultracool.templates import NODES
@@ -86,7 +87,7 @@ def binary_fraction(
     *,
     limited_by: fraction.Limit,
     candidates: int | None = None,
-    method: MethodName = "mixture",
+    method: MethodName = DEFAULT,
     false_positive_rate: float = 0.05,
     evaluation: PathLike | None = None,
     assumptions: Population | None = None,
@@ -133,7 +134,7 @@ def binary_fraction(
             trials[name] = np.ma.filled(trials[name], np.nan)
         if "false_alarm" in trials.colnames:
             trials["is_candidate"] = trials["false_alarm"] <= false_positive_rate
-    if "binary_score" in table and _signs(table) != _signs(Columns(trials, {})):
+    if "binary_score" in table and not _are_alike(table, Columns(trials, {})):
         raise UsageError(
             "the sample was scored by another method, or differs in its use of parallaxes; pass "
             "the same --method, or an --evaluation that was made in the same way"
@@ -147,7 +148,8 @@ def binary_fraction(
     return result
 
 
-def _signs(table: Columns) -> list[bool]:
-    """What tells one method's results from another's, even in CSV, which keeps no settings."""
-    own_columns = ("p_binary", "false_alarm", "b10_grade", "b14_grade")
-    return [*(name in table for name in own_columns), np.isfinite(table.numbers("j_excess")).any()]
+def _are_alike(*results: Columns) -> bool:
+    """Whether they name no two methods, and all or none of them used parallaxes."""
+    methods = {name for table in results for name in np.unique(table.text("method")) if name}
+    parallaxes = {np.isfinite(table.numbers("j_excess")).any() for table in results}
+    return len(methods) <= 1 and len(parallaxes) == 1

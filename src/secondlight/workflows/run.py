@@ -21,7 +21,6 @@ from secondlight.sed.masses import Core
 from secondlight.sed.readers import rows_named
 from secondlight.sed.samples import Parameters, quartiles, read_parameters
 from secondlight.sed.source import Source
-from secondlight.spectra.units import Units
 from secondlight.surveys.curves import known_bands
 from secondlight.twobody.analysis import Analysis
 from secondlight.whitedwarf import catalogue as catalogues
@@ -29,6 +28,7 @@ from secondlight.whitedwarf.context import Studies
 from secondlight.whitedwarf.neurons import read_stars
 from secondlight.whitedwarf.scanner import Scanner
 from secondlight.workflows import classify, scan
+from secondlight.workflows.classifier import Classifier
 from secondlight.workflows.context import CONTEXT_FILES, write_context
 from secondlight.workflows.fetch import fetch
 from secondlight.workflows.fit import fit_section, read_sources
@@ -273,7 +273,7 @@ def demo(
     )
     sections = [
         replace(
-            classify.section(spectra, list_given(files), Units()),
+            classify.section(spectra, list_given(files), Classifier.of()),
             title="Ultracool binaries (real spectra)",
         )
     ]

@@ -1,8 +1,8 @@
 """Bringing ultracool spectra from files, or from memory, onto the grid."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -19,7 +19,9 @@ from secondlight.core.tables import TableLike, read_table
 from secondlight.spectra.readers import Entry, Given
 from secondlight.spectra.spectrum import Spectrum
 from secondlight.spectra.units import Units
-from secondlight.ultracool.astrometry import Astrometry
+from secondlight.ultracool.identity import Identity
+from secondlight.ultracool.matching import Matcher
+from secondlight.ultracool.repeats import combined
 from secondlight.ultracool.sample import Sample
 from secondlight.ultracool.standards import standards
 
@@ -61,16 +63,19 @@ class Loaded:
     sample: Sample
     # Why each object could not be read; empty where it could.
     faults: np.ndarray
-    targets: list[Mapping[str, str | float]]
+    identities: list[Identity]
+    # The separate spectra of each row that is an average.
+    repeats: dict[int, Sample] = field(default_factory=dict)
 
-    def with_astrometry(self, astrometry: Astrometry | None) -> Sample:
-        if astrometry is None:
-            return self.sample
-        rows = astrometry.match(self.names, self.targets)
-        absolute_j, error = astrometry.magnitudes(
-            rows, np.nan_to_num(standards().match(self.sample)[0])
-        )
-        return replace(self.sample, absolute_j=absolute_j, absolute_j_error=error)
+    def matched(self, matcher: Matcher | None) -> tuple[Sample, dict[str, np.ndarray]]:
+        """The sample with its astrometry, and columns that say which row each object got."""
+        sample, rows, status = self.sample, [-1] * len(self.names), [""] * len(self.names)
+        if matcher is not None:
+            types = standards().match(sample)[0]
+            found, status = matcher.match(self.identities, types, self.names)
+            sample, rows = matcher.astrometry.given_to(sample, found, types), found.tolist()
+        labels = [matcher.astrometry.label(row) if matcher and row >= 0 else "" for row in rows]
+        return sample, {"astrometry": np.array(status), "astrometry_row": np.array(labels)}
 
 
 def list_given(spectra: Spectra) -> list[Given]:
@@ -142,11 +147,18 @@ def load(items: Sequence[Item], units: Units) -> Loaded:
     faults = [next((entry.fault for entry in one.members if entry.fault), "") for one in objects]
     spectra = [[entry.spectrum or NOTHING for entry in one.members] for one in objects]
     sample = Sample.from_spectra([spectrum for repeats in spectra for spectrum in repeats])
+    repeats = {}
     if len(sample) > len(objects):
         rows = np.split(np.arange(len(sample)), np.cumsum(list(map(len, spectra)))[:-1])
-        sample = Sample.join([sample[r].combined() if len(r) > 1 else sample[r] for r in rows])
-    targets: list[Mapping[str, str | float]] = [
-        {**repeats[0].target, "file": one.members[0].name}
-        for repeats, one in zip(spectra, objects, strict=True)
+        repeats = {n: sample[own] for n, own in enumerate(rows) if len(own) > 1}
+        parts = [
+            combined(repeats[n]) if n in repeats else sample[own] for n, own in enumerate(rows)
+        ]
+        sample = Sample.join(parts)
+    identities = [
+        Identity.of(one.members[0].name, own[0].target)
+        for own, one in zip(spectra, objects, strict=True)
     ]
-    return Loaded([one.name for one in objects], sample, np.array(faults), targets)
+    ra, dec = np.array([one.position for one in identities]).T
+    names = [one.name for one in objects]
+    return Loaded(names, sample.knowing(ra=ra, dec=dec), np.array(faults), identities, repeats)

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from astropy.table import Table
@@ -13,14 +14,17 @@ from secondlight.core.job import Job, command
 from secondlight.core.matching import base_name, rows_by_file
 from secondlight.core.output import described
 from secondlight.core.tables import TableLike, read_table
-from secondlight.spectra.sky import degrees, pairs_within
 from secondlight.spectra.spectral_types import type_numbers
 from secondlight.spectra.units import Units
 from secondlight.ultracool import magnitudes
-from secondlight.ultracool.astrometry import MATCH_RADIUS, Astrometry
+from secondlight.ultracool.astrometry import Astrometry
 from secondlight.ultracool.forest import Forests, ForestSettings
-from secondlight.ultracool.library import Library, bundled_singles, bundled_sources
-from secondlight.ultracool.methods import Method, MethodName, save_model
+from secondlight.ultracool.identity import Identity
+from secondlight.ultracool.library import Library, bundled_singles
+from secondlight.ultracool.matching import Matcher
+from secondlight.ultracool.methods import Method
+from secondlight.ultracool.registry import DEFAULT, MethodName
+from secondlight.ultracool.repeats import same_object
 from secondlight.ultracool.sample import Sample
 from secondlight.ultracool.scoring import Scorer
 from secondlight.ultracool.standards import OK, standards
@@ -45,7 +49,7 @@ def train(
     output: PathLike,
     singles: Spectra | None = None,
     *,
-    method: MethodName = "mixture",
+    method: MethodName = DEFAULT,
     forest: ForestSettings | None = None,
     objects: TableLike | None = None,
     astrometry: TableLike | None = None,
@@ -58,9 +62,10 @@ def train(
     spectrum's status.
     """
     chosen = Method(method, forest or ForestSettings())
-    library, used = _library(singles, objects, _astrometry(astrometry, method))
+    chosen.require_posterior(astrometry=astrometry)
+    library, used = _library(singles, objects, astrometry)
     model, job = chosen.fit(library, np.random.default_rng(seed)), Job.current()
-    save_model(model, job.staged(output), provenance=job.provenance)
+    chosen.save(model, job.staged(output), provenance=job.provenance)
     return used
 
 
@@ -69,7 +74,7 @@ def evaluate(
     output: PathLike | None = None,
     singles: Spectra | None = None,
     *,
-    method: MethodName = "mixture",
+    method: MethodName = DEFAULT,
     forest: ForestSettings | None = None,
     objects: TableLike | None = None,
     astrometry: TableLike | None = None,
@@ -91,24 +96,22 @@ def evaluate(
     """
     if folds < 2 or blends < 10 * folds:
         raise UsageError("evaluation needs 2 folds or more, and 10 blends or more in each")
-    chosen, parallaxes = Method(method, forest or ForestSettings()), _astrometry(astrometry, method)
-    library, _ = _library(singles, objects, parallaxes)
+    chosen = Method(method, forest or ForestSettings())
+    chosen.require_posterior(astrometry=astrometry)
+    library, _ = _library(singles, objects, astrometry)
     # With fewer, a fold would borrow the bundled relation, which has seen the stars under test.
     needed = magnitudes.FEWEST_PARALLAXES * folds // (folds - 1) + 20
-    if (
-        parallaxes is not None
-        and (matched := np.sum(library.sample.absolute_j_error < magnitudes.LARGEST_ERROR)) < needed
-    ):
+    if astrometry is not None and (matched := magnitudes.has_parallax(library).sum()) < needed:
         raise InputError(
             f"the astrometry matches {matched} of the singles; evaluation needs {needed}"
         )
     real = {
-        kind: _real_objects(table, spectra, parallaxes, library)
+        kind: _real_objects(table, spectra, astrometry)
         for kind, table in (("binary", binaries), ("peculiar", peculiars))
         if table is not None
     }
     experiment = Experiment(
-        chosen, library, split, folds, blends, false_positive_rate, parallaxes is not None, real
+        chosen, library, split, folds, blends, false_positive_rate, astrometry is not None, real
     )
     rng = np.random.default_rng(seed)
     trials, model = experiment.run(rng)
@@ -122,9 +125,9 @@ def evaluate(
     }
     settings |= {
         "nominal_false_positive_rate": false_positive_rate,
-        "with_parallax": parallaxes is not None,
+        "with_parallax": astrometry is not None,
     }
-    settings |= asdict(chosen.forest) if method == "forest" else {}
+    settings |= asdict(chosen.forest) if chosen.can.has_forest_settings else {}
     summary = described(scorer.summary(), {}, **settings)
     if output is not None:
         from secondlight.reports import evaluation
@@ -135,32 +138,29 @@ def evaluate(
         Job.current().write_table(maps, Path(output, "maps.csv"))
         Job.current().write_table(described(trials, {}, **settings), Path(output, "trials.parquet"))
         figures = {"roc": evaluation.draw_roc(trials), "maps": evaluation.draw_maps(maps)}
-        if isinstance(model, Forests):
-            figures["importance"] = evaluation.draw_importance(model)
+        if chosen.can.has_forest_settings:
+            figures["importance"] = evaluation.draw_importance(cast(Forests, model))
         for name, figure in figures.items():
             write_figure(figure, Path(output, f"{name}.{figure_format}"))
     return summary
 
 
-def _astrometry(table: TableLike | None, method: str) -> TableLike | None:
-    if table is not None and method != "mixture":
-        raise UsageError("only the default method, mixture, can use --astrometry")
-    return table
+def with_astrometry(library: Library, table: TableLike | None) -> Sample:
+    files, faults = library.files.tolist(), np.full(len(library), "")
+    identities = [Identity.of(file, {}) for file in files]
+    return _matched(Loaded(files, library.sample, faults, identities), table)
 
 
-def _with_astrometry(loaded: Loaded, table: TableLike | None) -> Sample:
-    return loaded.with_astrometry(None if table is None else Astrometry.read(table, loaded.names))
+def _matched(loaded: Loaded, table: TableLike | None) -> Sample:
+    matcher = None if table is None else Matcher(Astrometry.read(table), loaded.names)
+    return loaded.matched(matcher)[0]
 
 
 def _library(
     singles: Spectra | None, objects: TableLike | None, astrometry: TableLike | None
 ) -> tuple[Library, Table]:
     if singles is None:
-        library, sources = bundled_singles(), bundled_sources()
-        sources = sources[sources["set"] == "singles"]
-        targets = [{name: row[name] for name in ("name", "ra", "dec")} for row in sources]
-        loaded = Loaded(library.files.tolist(), library.sample, np.full(len(library), ""), targets)  # type: ignore[arg-type]
-        library = replace(library, sample=_with_astrometry(loaded, astrometry))
+        library = replace(bundled_singles(), sample=with_astrometry(bundled_singles(), astrometry))
         return library, Table({"file": library.files, "status": np.full(len(library), OK)})
     loaded = load(list_given(singles), Units())
     types, status = standards().match(loaded.sample)
@@ -170,37 +170,18 @@ def _library(
     status = np.where(loaded.faults == "", status, loaded.faults)
     names = loaded.names if objects is None else object_names(loaded.names, objects)
     files = np.array([Path(name).name for name in loaded.names])
-    sample, stars = _with_astrometry(loaded, astrometry), _stars(loaded, names)
+    sample, stars = _matched(loaded, astrometry), same_object(names, loaded.sample.positions)
     # Folds and blends are drawn by position, so the spectra are put in an order of their own.
     order = np.lexsort([np.nansum(sample.flux, axis=1), types.round(2)])
     order = order[status[order] == OK]
     first_seen = np.full(len(stars), len(stars))
     np.minimum.at(first_seen, stars[order], np.arange(len(order)))
-    return Library(sample, types, first_seen[stars], files)[order], Table(
-        {"file": loaded.names, "status": status}
-    )
-
-
-def _stars(loaded: Loaded, names: list[str]) -> np.ndarray:
-    """Spectra are of one star if they share a name, or their headers point to the same place."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    positions = degrees(
-        *(np.array([t.get(axis, "") for t in loaded.targets]) for axis in ("ra", "dec"))
-    )
-    _, first, same_name = np.unique(names, return_index=True, return_inverse=True)
-    links = np.hstack(
-        [
-            pairs_within(positions, positions, MATCH_RADIUS),
-            [np.arange(len(names)), first[same_name]],
-        ]
-    )
-    return connected_components(coo_array((np.ones(links.shape[1]), tuple(links))))[1]
+    library = Library(sample, types, first_seen[stars], files, np.full(len(files), "single"))
+    return library[order], Table({"file": loaded.names, "status": status})
 
 
 def _real_objects(
-    source: TableLike, folder: PathLike | None, astrometry: TableLike | None, library: Library
+    source: TableLike, folder: PathLike | None, astrometry: TableLike | None
 ) -> RealObjects:
     if folder is None:
         raise UsageError(
@@ -219,15 +200,11 @@ def _real_objects(
     if missing := [entry for row, entry in enumerate(entries) if row not in file_of]:
         raise InputError(f"{folder} has no spectrum named {missing[0]}, or has several")
     wanted = [base_name(file) for file in entries]
-    if trained_on := set(wanted) & set(map(base_name, library.files)):
-        raise InputError(
-            f"{min(trained_on)} is one of the training singles, so it cannot test them"
-        )
     # Of a file's two apertures, the first is its target.
     loaded = load([files[file] for file in dict.fromkeys(file_of.values())], Units())
     if several := set(file_of.values()) - set(loaded.names):
         raise InputError(f"{min(several)} holds several spectra; save each in a file of its own")
     rows = np.array([loaded.names.index(file_of[row]) for row in range(len(entries))])
-    sample = _with_astrometry(loaded, astrometry)[rows]
+    sample = _matched(loaded, astrometry)[rows]
     types = (type_numbers(table.text(name)) for name in ("primary_type", "secondary_type"))
     return RealObjects(sample, np.array(wanted), *types)

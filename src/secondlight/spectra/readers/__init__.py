@@ -70,8 +70,10 @@ def _entries(name: str, source: Any, units: Units) -> list[Entry]:
             return [Entry(name, fault="no such file")]
         except InputError as error:
             return [Entry(name, fault=str(error))]
+        is_stated = bool(units.flux) or (isinstance(source, Spectrum) and source.is_unit_stated)
         result = [
-            _entry(name, label, one) for label, one in zip(_labels(found), found, strict=True)
+            _entry(name, label, one, is_stated)
+            for label, one in zip(_labels(found), found, strict=True)
         ]
     note(*(f"{name}: {line}" for line in notes))
     return result
@@ -137,11 +139,12 @@ def _labels(found: list[Found]) -> list[str]:
     return [str(number) for number in range(1, len(found) + 1)]
 
 
-def _entry(name: str, label: str, found: Found) -> Entry:
+def _entry(name: str, label: str, found: Found, is_unit_stated: bool) -> Entry:
     name += f"[{label}]" * bool(label)
     try:
         with parsing("spectrum"):
             spectrum = found.read()
     except InputError as error:
         return Entry(name, fault=str(error))
-    return Entry(name, replace(spectrum, target={**found.target, **spectrum.target}))
+    target = {**found.target, **spectrum.target}
+    return Entry(name, replace(spectrum, target=target, is_unit_stated=is_unit_stated))

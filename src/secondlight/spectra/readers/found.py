@@ -17,6 +17,8 @@ TARGET_KEYWORDS = {
     "name": ("OBJECT", "TARGNAME", "DESIG", "OBJ_ID"),
     "ra": ("TCS_RA", "RA", "TARG_RA", "PLUG_RA", "RA_OBJ", "SRCRA"),
     "dec": ("TCS_DEC", "DEC", "TARG_DEC", "PLUG_DEC", "DEC_OBJ", "SRCDEC"),
+    "date": ("SRT_DATE", "AVE_DATE", "OBSDATE", "DATE_OBS", "DATE-OBS"),
+    "apertures": ("NAPS",),
 }
 SAME_RANGE = 0.8  # echelle orders share far less than this of their wavelengths
 

@@ -1,117 +1,131 @@
 """How high real singles score, through one instrument, under models that never saw them."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from secondlight.ultracool.library import Library
-from secondlight.ultracool.magnitudes import MagnitudeRelation
-from secondlight.ultracool.mixture.hypotheses import NORMAL, Hypotheses, Observed
-from secondlight.ultracool.mixture.instrument import Instrument
-from secondlight.ultracool.mixture.priors import RANKING
-from secondlight.ultracool.mixture.variation import Variation, nearest_node
-from secondlight.ultracool.sample import Sample, gaps_filled
+from secondlight.ultracool.magnitudes import NEARBY, MagnitudeRelation
+from secondlight.ultracool.mixture.clouds import Clouds
+from secondlight.ultracool.mixture.hypotheses import NORMAL
+from secondlight.ultracool.mixture.likelihood import Fit
+from secondlight.ultracool.mixture.observed import Observed
+from secondlight.ultracool.mixture.priors import score
+from secondlight.ultracool.mixture.variation import nearest_node
+from secondlight.ultracool.sample import gaps_filled
 from secondlight.ultracool.templates import NODES
 
 NOISE_LEVELS = 1.5e-4 * 2.0 ** np.arange(9)
 MAGNITUDE_ERRORS = np.array([0.05, 0.15, 0.4])
+NO_PARALLAX = -1
 NEIGHBOURS = 60  # the fewest stars that a type's false-alarm rate rests on
 MAGNITUDE_DRAWS = 5
+FEWEST_NEARBY = 60
 
 
 class UnseenSingles:
-    """Scores are computed for each noise level on first use, unless they are passed in."""
+    """Scores are computed for each noise level on first use, unless they are passed in.
+
+    `clouds` gives the clouds that were made without a fold. With a parallax, a single's M_J is
+    drawn from how nearby singles scatter, so the rate is theirs.
+    """
 
     def __init__(
         self,
         singles: Library,
         fold: np.ndarray,
-        variations: list[Variation],
+        clouds: Callable[[int], Clouds],
         relation: MagnitudeRelation,
-        instrument: Instrument,
         known_scores: np.ndarray | tuple[()] = (),
     ) -> None:
-        self.singles, self.fold, self.variations = singles, fold, variations
-        self.relation, self.instrument = relation, instrument
-        self._scores = {(level, -1): scores for level, scores in enumerate(known_scores)}
-        distance = np.abs(NODES[:, None] - singles.types)
-        reach = np.sort(distance, axis=1)[:, min(NEIGHBOURS, len(singles) - 1)]
-        self._weights = np.exp(-0.5 * (distance / np.maximum(reach / 1.5, 1.5)[:, None]) ** 2)
+        self.singles, self.fold, self.clouds, self.relation = singles, fold, clouds, relation
+        self._scores = {(level, NO_PARALLAX): scores for level, scores in enumerate(known_scores)}
+        self._tails: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
 
     def false_alarm(
-        self, score: np.ndarray, types: np.ndarray, noise: np.ndarray, magnitude_error: np.ndarray
+        self, scores: np.ndarray, types: np.ndarray, noise: np.ndarray, magnitude_error: np.ndarray
     ) -> np.ndarray:
-        """The share of singles of similar type, noise and parallax quality that score as high."""
-        level = _nearest(noise, NOISE_LEVELS)
-        quality = np.where(
-            np.isnan(magnitude_error), -1, _nearest(magnitude_error, MAGNITUDE_ERRORS)
-        )
-        score = np.where(quality < 0, score, score - self.relation.score_offset)
-        share = np.empty(len(score))
+        """The share of singles of like noise, and type or parallax quality, that score as high."""
+        level, has_parallax = _nearest(noise, NOISE_LEVELS), np.isfinite(magnitude_error)
+        quality = np.where(has_parallax, _nearest(magnitude_error, MAGNITUDE_ERRORS), NO_PARALLAX)
+        scores = scores - has_parallax * self.relation.score_offset
+        share = np.empty(len(scores))
         for key in set(zip(level.tolist(), quality.tolist(), strict=True)):
-            rows, scores = (level == key[0]) & (quality == key[1]), self.scores(*key)
-            order = np.argsort(-scores, axis=None)
-            weights = self._weights[:, order % len(self.singles)] / len(scores)
-            # The object itself counts as one more single, which keeps the share above zero.
-            above = np.cumsum(np.pad(weights, [(0, 0), (1, 0)], constant_values=0.5), axis=1)
-            rank = np.searchsorted(-scores.ravel()[order], -score[rows], side="right")
-            node = nearest_node(types[rows])
-            share[rows] = above[node, rank] / above[node, -1]
+            rows, (falling, above) = (level == key[0]) & (quality == key[1]), self._tail(*key)
+            rank = np.searchsorted(-falling, -scores[rows], side="right")
+            share[rows] = above[nearest_node(types[rows]), rank]
         return share
 
-    def scores(self, level: int, quality: int = -1) -> np.ndarray:
+    def scores(self, level: int, quality: int = NO_PARALLAX) -> np.ndarray:
         """A row for each draw of the magnitudes, and a column for each star."""
         if (level, quality) not in self._scores:
             rng = np.random.default_rng([level, quality + 1])
-            scores = np.empty((1 if quality < 0 else MAGNITUDE_DRAWS, len(self.singles)))
-            for k, (hypotheses, observed) in enumerate(self._folds):
-                rows = self.fold == k
-                fit = hypotheses.fit(observed.degraded(NOISE_LEVELS[level], rng))
-                best = fit.log_likelihood[:, NORMAL].argmax(axis=1)
-                for draw in scores:
-                    log_likelihood = fit.log_likelihood
-                    if quality >= 0:
-                        error = np.full(len(best), MAGNITUDE_ERRORS[quality])
-                        excess = self.relation.excess[
-                            best, rng.integers(self.relation.excess.shape[1], size=len(best))
-                        ]
-                        measured = fit.absolute_j[np.arange(len(best)), best] - excess
-                        measured += rng.normal(0, np.sqrt(error**2 - MAGNITUDE_ERRORS[0] ** 2))
-                        log_likelihood = log_likelihood + fit.magnitude_log_likelihood(
-                            measured, error
-                        )
-                    draw[rows] = RANKING.log_odds(log_likelihood)
+            scores = np.empty((1 if quality == NO_PARALLAX else MAGNITUDE_DRAWS, len(self.singles)))
+            for rows, clouds, observed in self._folds:
+                fit = Fit.of(observed.degraded(NOISE_LEVELS[level], rng), clouds)
+                for draw, drawn in zip(scores, self._drawn_scores(fit, quality, rng), strict=False):
+                    draw[rows] = drawn
             self._scores[level, quality] = scores
         return self._scores[level, quality]
 
     def fit_score_offset(self) -> np.ndarray:
-        """The offset at which 5% of the singles are flagged with their real parallaxes."""
-        sample = self.singles.sample
-        score, noise = np.empty((2, len(sample)))
-        for k, (hypotheses, observed) in enumerate(self._folds):
-            rows, fit = self.fold == k, hypotheses.fit(observed)
-            brightness = fit.magnitude_log_likelihood(
-                sample.absolute_j[rows], sample.absolute_j_error[rows]
-            )
-            score[rows], noise[rows] = (
-                RANKING.log_odds(fit.log_likelihood + brightness),
-                observed.noise,
-            )
-        known = np.isfinite(sample.absolute_j)
-        rest = (self.singles.types[known], noise[known], sample.absolute_j_error[known])
-        offsets = np.arange(0, 3, 0.02)
-        flagged = [np.mean(self.false_alarm(score[known] - x, *rest) <= 0.05) for x in offsets]
+        """The offset at which 5% of the nearby singles are flagged, with their real parallaxes."""
+        known = self.singles.sample.known
+        scores, noise = np.empty((2, len(known)))
+        for rows, clouds, observed in self._folds:
+            fit = Fit.of(observed, clouds)
+            brightness = fit.brightness(known["absolute_j"][rows], known["absolute_j_error"][rows])
+            scores[rows] = score(fit.log_likelihood, fit.log_likelihood + brightness)
+            noise[rows] = observed.noise
+        near = np.isfinite(known["absolute_j"]) & (known["distance"] < NEARBY)
+        if near.sum() < FEWEST_NEARBY:
+            return np.zeros(())
+        rest = (self.singles.types[near], noise[near], known["absolute_j_error"][near])
+        offsets = np.arange(0, 8, 0.05)
+        flagged = [np.mean(self.false_alarm(scores[near] - x, *rest) <= 0.05) for x in offsets]
         return offsets[np.argmin(np.abs(np.array(flagged) - 0.05))]
 
+    def _drawn_scores(
+        self, fit: Fit, quality: int, rng: np.random.Generator
+    ) -> Iterator[np.ndarray]:
+        """Each with a fresh draw of the magnitudes."""
+        spectrum = fit.log_likelihood
+        best = spectrum[:, NORMAL].argmax(axis=1)
+        expected = fit.absolute_j[np.arange(len(best)), best]
+        error = np.full(len(best), np.nan if quality == NO_PARALLAX else MAGNITUDE_ERRORS[quality])
+        while True:
+            drawn = rng.integers(self.relation.excess.shape[1], size=len(best))
+            measured = expected - self.relation.excess[best, drawn]
+            measured += np.sqrt(error**2 - MAGNITUDE_ERRORS[0] ** 2) * rng.normal(size=len(best))
+            yield score(spectrum, spectrum + fit.brightness(measured, error))
+
+    def _tail(self, level: int, quality: int) -> tuple[np.ndarray, np.ndarray]:
+        """The scores from the highest down, and for each type the share that lies above each."""
+        if (level, quality) not in self._tails:
+            scores = self.scores(level, quality)
+            distance = np.abs(NODES[:, None] - self.singles.types)
+            reach = np.sort(distance, axis=1)[:, min(NEIGHBOURS, len(self.singles) - 1)]
+            weights = np.exp(-0.5 * (distance / np.maximum(reach / 1.5, 1.5)[:, None]) ** 2)
+            if quality != NO_PARALLAX:  # too few are nearby to give each type its own rate
+                weights = np.ones_like(weights)
+            order = np.argsort(-scores, axis=None)
+            weights = weights[:, order % len(self.singles)] / len(scores)
+            # The object itself counts as one more single, which keeps the share above zero.
+            above = np.cumsum(np.pad(weights, [(0, 0), (1, 0)], constant_values=0.5), axis=1)
+            self._tails[level, quality] = scores.ravel()[order], above / above[:, -1:]
+        return self._tails[level, quality]
+
     @cached_property
-    def _folds(self) -> list[tuple[Hypotheses, Observed]]:
-        sample: Sample = self.singles.sample
-        sample = replace(sample, flux=self.instrument.observe(gaps_filled(sample.flux)))
-        models = [
-            Hypotheses(variation, self.relation, self.instrument) for variation in self.variations
-        ]
-        return [(model, model.observe(sample[self.fold == k])) for k, model in enumerate(models)]
+    def _folds(self) -> list[tuple[np.ndarray, Clouds, Observed]]:
+        folds = []
+        for k in np.unique(self.fold).tolist():
+            rows, clouds = self.fold == k, self.clouds(k)
+            sample = self.singles.sample[rows]
+            sample = replace(sample, flux=clouds.instrument.observe(gaps_filled(sample.flux)))
+            folds.append((rows, clouds, Observed.of(sample, clouds)))
+        return folds
 
 
 def _nearest(values: np.ndarray, levels: np.ndarray) -> np.ndarray:

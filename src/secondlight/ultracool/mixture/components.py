@@ -1,44 +1,70 @@
-"""What the two stars are, if there are two; and which companions the spectrum rules out."""
+"""What the two stars are, if there are two."""
+
+from functools import cache
+from statistics import NormalDist
 
 import numpy as np
 
-from secondlight.core.arrays import weighted_quantiles
-from secondlight.spectra.spectral_types import type_names
-from secondlight.ultracool.mixture.hypotheses import PAIRS, PRIMARY, SECONDARY, Fit
-from secondlight.ultracool.mixture.priors import RANKING, relative
+from secondlight.core.arrays import LEVELS, weighted_quantiles
+from secondlight.spectra.evolution import mass_at
+from secondlight.spectra.spectral_types import dwarf_temperature
+from secondlight.ultracool.magnitudes import band_fluxes
+from secondlight.ultracool.mixture.hypotheses import IS_PRIMARY, IS_SECONDARY, PRIMARY, SECONDARY
+from secondlight.ultracool.mixture.likelihood import Fit
 from secondlight.ultracool.templates import NODES
 
-RULED_OUT_ODDS = 1 / 20
-IS_PRIMARY, IS_SECONDARY = (np.eye(len(NODES), dtype=np.float32)[of] for of in (PRIMARY, SECONDARY))
+TABLE_DRAWS = 125  # so that the 16th, 50th and 84th percentiles each fall on a draw
+# How two library stars' J − H and J − Ks differ beyond what their types say, in mag.
+COLOUR_SCATTER = {"delta_h": 0.13, "delta_ks": 0.24}
+TEFF_SCATTER = 0.05  # of a field dwarf about the dwarf sequence, as a share
 
 
-def describe_pair(fit: Fit, log_likelihood: np.ndarray) -> dict[str, np.ndarray]:
-    """Medians and 68% intervals of the types and of the J flux ratio."""
-    posterior = relative(log_likelihood[:, PAIRS]) * RANKING.binary[PAIRS].astype(np.float32)
-    posterior /= posterior.sum(axis=1, keepdims=True)
+def draws(fit: Fit, posterior: np.ndarray, known: np.ndarray, count: int) -> dict[str, np.ndarray]:
+    """A row of draws for each row of `posterior`, which weighs the pairs of types.
+
+    They are stratified and use no seed, so an object's draws depend on that object alone.
+    """
+    edges = np.round(np.cumsum(posterior, axis=1, dtype=float) * count).astype(int)
+    copies = np.diff(edges, axis=1, prepend=0).ravel()
+    pairs = (np.repeat(np.arange(copies.size), copies) % len(PRIMARY)).reshape(-1, count)
+    uniform, normal = _deviates(count)
+    mean, variance = (np.take_along_axis(values, pairs, axis=1) for values in fit.delta_j)
+    drawn = {"delta_j": mean + np.sqrt(variance) * normal[0]}
+    colours = -2.5 * np.log10(band_fluxes(fit.clouds.variation.means[0])[:, 1:].T)
+    for colour, (name, scatter) in zip(colours, COLOUR_SCATTER.items(), strict=True):
+        change = (colour[SECONDARY] - colour[PRIMARY]).astype(np.float32)
+        drawn[name] = drawn["delta_j"] + change[pairs] + scatter * normal[1]
+    dated = np.isfinite(known["age"])
+    age_spread = np.nan_to_num(known["age_error"] / known["age"])[dated, None]
+    ages = known["age"][dated, None] * np.exp(age_spread * normal[2])
+    for n, (name, node) in enumerate((("primary", PRIMARY), ("secondary", SECONDARY))):
+        types = (NODES[:, None] + uniform[n] - 0.5).astype(np.float32)
+        teff = (dwarf_temperature(types) * (1 + TEFF_SCATTER * normal[3 + n])).astype(np.float32)
+        at = (node[pairs], np.arange(count))
+        drawn |= {f"{name}_type": types[at], f"{name}_teff": teff[at]}
+        drawn[f"{name}_mass"] = np.full(pairs.shape, np.nan, np.float32)
+        if dated.any():
+            drawn[f"{name}_mass"][dated] = mass_at(teff[at][dated], ages)
+    return drawn
+
+
+def describe_pair(fit: Fit, posterior: np.ndarray, known: np.ndarray) -> dict[str, np.ndarray]:
+    """Medians and 68% intervals."""
     columns = {}
     for name, member in (("primary", IS_PRIMARY), ("secondary", IS_SECONDARY)):
-        for suffix, level in (("", 0.5), ("_early", 0.16), ("_late", 0.84)):
+        for suffix, level in zip(("", "_early", "_late"), LEVELS.values(), strict=True):
             columns[f"{name}_type{suffix}"] = weighted_quantiles(NODES, posterior @ member, level)
-    delta_j = (posterior * fit.delta_j).sum(axis=1)
-    spread = np.sqrt(
-        (posterior * ((fit.delta_j - delta_j[:, None]) ** 2 + fit.delta_j_variance)).sum(axis=1)
-    )
-    for suffix, sign in (("", 0), ("_low", 1), ("_high", -1)):
-        columns[f"j_flux_ratio{suffix}"] = 10 ** (-0.4 * (delta_j + sign * spread))
+    drawn = draws(fit, posterior, known, TABLE_DRAWS)
+    drawn = {"j_flux_ratio": 10 ** (-0.4 * drawn["delta_j"])} | drawn
+    for name in (name for name in drawn if name not in columns):
+        ordered = np.sort(drawn[name], axis=1)
+        columns |= {name + end: ordered[:, int(at * TABLE_DRAWS)] for end, at in LEVELS.items()}
     return columns
 
 
-def ruled_out(log_likelihood: np.ndarray) -> np.ndarray:
-    """The longest run of companion types that a single star beats by 20 to 1, as in `L8-T5`."""
-    likelihood = relative(log_likelihood)
-    single = likelihood[:, : PAIRS.start].sum(axis=1) / 2
-    excluded = likelihood[:, PAIRS] @ IS_SECONDARY < RULED_OUT_ODDS * single[:, None]
-    # A companion earlier than the object itself would be the primary.
-    own = likelihood[:, : len(NODES)].argmax(axis=1)
-    excluded &= np.arange(len(NODES)) > own[:, None]
-    count = np.cumsum(excluded, axis=1)
-    run = count - np.maximum.accumulate(np.where(excluded, 0, count), axis=1)
-    length, last = run.max(axis=1), NODES[run.argmax(axis=1)]
-    first, final = type_names(last - length + 1), type_names(last)
-    return np.select([length > 1, length == 1], [first + "-" + final, final], "")
+@cache
+def _deviates(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Two rows of evenly spread uniform deviates and five of normal ones, each shuffled."""
+    levels, rng = (np.arange(count) + 0.5) / count, np.random.default_rng(0)
+    normal = np.array(list(map(NormalDist().inv_cdf, levels)), np.float32)
+    return rng.permuted([levels] * 2, axis=1), rng.permuted([normal] * 5, axis=1)

@@ -1,141 +1,163 @@
 """The trained detector."""
 
-from dataclasses import asdict, dataclass, field, replace
-from functools import lru_cache
+import hashlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import cache, lru_cache, partial
 from typing import Any
-from uuid import UUID, uuid4
 
 import numpy as np
-from astropy.table import Table, vstack
+from astropy.table import Table
 
 from secondlight.core import store
+from secondlight.core.files import BUNDLED
 from secondlight.core.metrics import folds_by_group
 from secondlight.core.progress import track
-from secondlight.ultracool import magnitudes
 from secondlight.ultracool.library import Library, bundled_peculiars
-from secondlight.ultracool.magnitudes import MagnitudeRelation
+from secondlight.ultracool.magnitudes import FEWEST_PARALLAXES, MagnitudeRelation, has_parallax
+from secondlight.ultracool.mixture.assessment import Assessment
 from secondlight.ultracool.mixture.calibration import NOISE_LEVELS, UnseenSingles
-from secondlight.ultracool.mixture.components import describe_pair, ruled_out
-from secondlight.ultracool.mixture.hypotheses import NORMAL, Hypotheses
+from secondlight.ultracool.mixture.clouds import Clouds
 from secondlight.ultracool.mixture.instrument import Instrument, group_by_instrument
-from secondlight.ultracool.mixture.priors import RANKING, named_prior, relative
+from secondlight.ultracool.mixture.likelihood import Fit, preferred_blur
+from secondlight.ultracool.mixture.observed import Observed
 from secondlight.ultracool.mixture.variation import Variation
+from secondlight.ultracool.model import Choices, Explanation
 from secondlight.ultracool.sample import Sample
 
 FOLDS = 4
-EQUAL_PAIR = 0.75  # mag brighter than one of its stars
-LARGEST_MISFIT = 2.5
-NO_MODEL_FITS = "fits no single or pair: a giant, a reddened star or a faulty spectrum"
+WHOLE = -1  # no star is in this fold, so the model that lacks it has seen them all
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    variation: Variation
-    relation: MagnitudeRelation
-    # The singles, and models that each left out a fold of them, calibrate new instruments.
-    singles: Library
+    """`variations` and `relations` are each made without one fold of `library`, and last with all.
+
+    The partial ones calibrate each instrument, and score the library's own stars.
+    """
+
+    library: Library
     fold: np.ndarray
-    fold_variations: list[Variation]
-    spex_scores: np.ndarray
-    false_positive_rate: float = 0.05
-    prior: str = "even"
-    # Copies share this, so that a worker prepares each instrument once for all its batches.
-    identity: UUID = field(default_factory=uuid4)
+    variations: list[Variation]
+    relations: list[MagnitudeRelation]
+    spex_scores: np.ndarray | tuple[()] = ()
+    has_rate = True
 
     def __hash__(self) -> int:
-        return hash(self.identity)
+        return hash(self._digest())
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Mixture) and other.identity == self.identity
+        """Copies are equal, so that a worker prepares each instrument once for all its batches."""
+        return isinstance(other, Mixture) and other._digest() == self._digest()
+
+    def _digest(self) -> bytes:
+        whole = self.relations[WHOLE]
+        parts = (self.fold, self.variations[WHOLE].along_type, whole.zero, whole.score_offset)
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
 
     @classmethod
-    def fit(cls, singles: Library, rng: np.random.Generator) -> "Mixture":
-        """The magnitude relation is refitted only if enough of the singles have parallaxes."""
-        with_parallax = np.sum(singles.sample.absolute_j_error < magnitudes.LARGEST_ERROR)
-        enough = with_parallax >= magnitudes.FEWEST_PARALLAXES
-        relation = MagnitudeRelation.fit(singles) if enough else magnitudes.bundled_relation()
-        fold = folds_by_group(singles.stars, singles.types, FOLDS, rng)
-        # No star is in fold −1, so the last model sees them all.
-        *partial, whole = (
-            Variation.fit(singles[fold != k], bundled_peculiars())
-            for k in track([*range(FOLDS), -1], "Training the mixture")
+    def fit(
+        cls, singles: Library, rng: np.random.Generator, relation: MagnitudeRelation | None = None
+    ) -> "Mixture":
+        """With too few parallaxes to fit one, the magnitude relation is given or bundled."""
+        odd = bundled_peculiars()
+        library = Library.join([singles, odd[singles.recognise(odd.sample) < 0]])
+        # The odd stars' numbers are not of one series with the singles'.
+        stars = np.where(library.kinds == "single", library.stars, -library.stars)
+        fold = folds_by_group(stars, library.types + 100 * (stars < 0), FOLDS, rng)
+        seen = [library[fold != k] for k in (*range(FOLDS), WHOLE)]
+        variations = [Variation.fit(part) for part in track(seen, "Training the mixture")]
+        if has_parallax(singles).sum() < FEWEST_PARALLAXES:
+            relations = [relation or _bundled_relation()] * len(seen)
+        else:
+            relations = [MagnitudeRelation.fit(part[part.kinds == "single"]) for part in seen]
+            unseen = _unseen(cls(library, fold, variations, relations), Instrument())
+            relations[WHOLE] = replace(relations[WHOLE], score_offset=unseen.fit_score_offset())
+        model = cls(library, fold, variations, relations)
+        scores = list(map(_unseen(model, Instrument()).scores, range(len(NOISE_LEVELS))))
+        return replace(model, spex_scores=np.array(scores))
+
+    def predict(self, sample: Sample, types: np.ndarray, choices: Choices) -> Table:
+        rows, tables = zip(
+            *((rows, part.table()) for rows, part in self._assess(sample, types, choices)),
+            strict=True,
         )
-        unseen = UnseenSingles(singles, fold, partial, relation, Instrument())
-        scores = np.array([unseen.scores(level) for level in range(len(NOISE_LEVELS))])
-        if enough:
-            relation = replace(relation, score_offset=unseen.fit_score_offset())
-        return cls(whole, relation, singles, fold, partial, scores)
-
-    def predict(self, sample: Sample, types: np.ndarray) -> Table:
-        groups: dict[Instrument, np.ndarray] = {}
-        for instrument, rows in group_by_instrument(sample).items():
-            hypotheses, _ = _through(self, instrument)
-            blur = hypotheses.preferred_blur(hypotheses.observe(sample[rows]))
-            groups |= {
-                replace(instrument, blur=b): rows[blur == b] for b in np.unique(blur).tolist()
-            }
-        tables = [
-            self._predict(seen_by, sample[rows], types[rows]) for seen_by, rows in groups.items()
-        ]
-        return vstack(tables)[np.argsort(np.concatenate(list(groups.values())))]
-
-    def _predict(self, instrument: Instrument, sample: Sample, types: np.ndarray) -> Table:
-        hypotheses, unseen = _through(self, instrument)
-        observed = hypotheses.observe(sample).no_better_than(instrument.noise_floor)
-        fit = hypotheses.fit(observed)
-        brightness = fit.magnitude_log_likelihood(sample.absolute_j, sample.absolute_j_error)
-        total = fit.log_likelihood + brightness
-        score = RANKING.log_odds(total)
-        false_alarm = unseen.false_alarm(score, types, observed.noise, sample.absolute_j_error)
-        flagged = false_alarm <= self.false_positive_rate
-        prior = named_prior(self.prior)
-        log_odds = prior.log_odds(total)
-        gain = log_odds - prior.log_odds(fit.log_likelihood)
-        as_single = relative(fit.log_likelihood[:, NORMAL])
-        expected_j = (as_single * fit.absolute_j[:, NORMAL]).sum(axis=1) / as_single.sum(axis=1)
-        excess = expected_j - sample.absolute_j
-        beyond_any_pair = excess - 2 * sample.absolute_j_error > EQUAL_PAIR
+        order = np.argsort(np.concatenate(rows))
+        names = tables[0].colnames
         return Table(
-            {
-                "status": np.where(fit.misfit.min(axis=1) > LARGEST_MISFIT, NO_MODEL_FITS, "ok"),
-                "binary_score": score,
-                "is_candidate": flagged,
-                "false_alarm": false_alarm,
-                "p_binary": 1 / (1 + np.exp(-log_odds)),
-                **describe_pair(fit, total),
-                "ruled_out": np.where(flagged, "", ruled_out(total)),
-                "j_excess": excess,
-                "is_overluminous": (gain > np.log(10)) & (excess > 0) | beyond_any_pair,
-                "misfit": fit.misfit.min(axis=1),
-                "blur": np.full(len(sample), instrument.blur),
-            }
+            [np.concatenate([t[n].value for t in tables])[order] for n in names], names=names
         )
+
+    def explain(self, sample: Sample, types: np.ndarray, choices: Choices) -> Iterator[Explanation]:
+        by_row: dict[int, Explanation] = {}
+        for rows, part in self._assess(sample, types, choices):
+            by_row |= zip(rows.tolist(), part.explanations(), strict=True)
+        return (by_row[row] for row in range(len(sample)))
+
+    def _assess(
+        self, sample: Sample, types: np.ndarray, choices: Choices
+    ) -> Iterator[tuple[np.ndarray, Assessment]]:
+        """In groups of one instrument and one fold, so that no star meets a model made from it."""
+        own = self.library.recognise(sample)
+        folds = np.where(own < 0, WHOLE, self.fold[own])
+        for sharp, seen in group_by_instrument(sample).items():
+            for fold in np.unique(folds[seen]).tolist():
+                alike, clouds = seen[folds[seen] == fold], _clouds(self, sharp, fold)
+                as_sharp = Observed.of(sample[alike], clouds)
+                blurs = preferred_blur(as_sharp, clouds)
+                for blur in np.unique(blurs).tolist():
+                    instrument, rows = replace(sharp, blur=blur), alike[blurs == blur]
+                    clouds, unseen = _clouds(self, instrument, fold), _unseen(self, instrument)
+                    observed = Observed.of(sample[rows], clouds) if blur else as_sharp[blurs == 0]
+                    observed = observed.no_better_than(instrument.noise_floor(sample[rows]))
+                    fit = Fit.of(observed, clouds, with_companions=True)
+                    yield (
+                        rows,
+                        Assessment(sample[rows], types[rows], observed, fit, unseen, choices),
+                    )
 
     def to_arrays(self) -> tuple[store.Arrays, dict[str, Any]]:
-        arrays = {"fold": self.fold, "spex_scores": self.spex_scores}
-        arrays |= store.nest("singles", self.singles.to_arrays())
-        arrays |= store.nest("relation", self.relation.to_arrays())
-        arrays |= store.nest("all", asdict(self.variation))
-        for k, variation in enumerate(self.fold_variations):
-            arrays |= store.nest(f"fold{k}", asdict(variation))
+        arrays = {"fold": self.fold, "spex_scores": np.asarray(self.spex_scores)}
+        arrays |= store.nest("library", self.library.to_arrays())
+        for k, (variation, relation) in enumerate(
+            zip(self.variations, self.relations, strict=True)
+        ):
+            arrays |= store.nest(f"variation{k}", variation.to_arrays())
+            arrays |= store.nest(f"relation{k}", asdict(relation))
         return arrays, {}
 
     @classmethod
     def from_arrays(cls, arrays: store.Arrays, settings: dict[str, Any]) -> "Mixture":
+        if singles := store.unnest("singles", arrays):
+            # Format 1 has no clouds for young stars and subdwarfs, so it relearns from its stars.
+            relation = MagnitudeRelation(**store.unnest("relation", arrays))
+            return cls.fit(Library.from_arrays(singles), np.random.default_rng(0), relation)
         return cls(
-            Variation(**store.unnest("all", arrays)),
-            MagnitudeRelation(**store.unnest("relation", arrays)),
-            Library.from_arrays(store.unnest("singles", arrays)),
+            Library.from_arrays(store.unnest("library", arrays)),
             arrays["fold"],
-            [Variation(**store.unnest(f"fold{k}", arrays)) for k in np.unique(arrays["fold"])],
+            [
+                Variation.from_arrays(store.unnest(f"variation{k}", arrays))
+                for k in range(FOLDS + 1)
+            ],
+            [MagnitudeRelation(**store.unnest(f"relation{k}", arrays)) for k in range(FOLDS + 1)],
             arrays["spex_scores"],
         )
 
 
+@cache
+def _bundled_relation() -> MagnitudeRelation:
+    arrays, _ = store.load(BUNDLED / "mixture.npz", "ultracool model")
+    return MagnitudeRelation(**store.unnest(f"relation{FOLDS}", arrays))
+
+
+@lru_cache(maxsize=8 * (FOLDS + 1))
+def _clouds(model: Mixture, instrument: Instrument, without_fold: int) -> Clouds:
+    return Clouds(model.variations[without_fold], model.relations[without_fold], instrument)
+
+
 @lru_cache(maxsize=16)
-def _through(model: Mixture, instrument: Instrument) -> tuple[Hypotheses, UnseenSingles]:
+def _unseen(model: Mixture, instrument: Instrument) -> UnseenSingles:
+    is_single, clouds = model.library.kinds == "single", partial(_clouds, model, instrument)
     known = model.spex_scores if instrument == Instrument() else ()
-    unseen = UnseenSingles(
-        model.singles, model.fold, model.fold_variations, model.relation, instrument, known
-    )
-    return Hypotheses(model.variation, model.relation, instrument), unseen
+    singles, fold = model.library[is_single], model.fold[is_single]
+    return UnseenSingles(singles, fold, clouds, model.relations[WHOLE], known)

@@ -8,10 +8,9 @@ import numpy as np
 from secondlight.spectra.resample import bin_edges, rebinning_matrix
 from secondlight.ultracool.sample import CLEAR, WAVELENGTH, Pixels, Sample, blurring_matrix
 
-# Coverage is kept in blocks, so that spectra with a few bad pixels share one instrument.
-BLOCK_STARTS = np.arange(0, len(WAVELENGTH) - 4, 8)
-BLOCK_OF_BIN = np.searchsorted(BLOCK_STARTS, np.arange(len(WAVELENGTH)), side="right") - 1
-MOST_BRIDGED = 2  # so few missing blocks are filled in, which needs no instrument of its own
+# An instrument's ends are rounded outwards to these, in µm, so that a night's spectra share one.
+# What a spectrum lacks between them is its own gap.
+STARTS, ENDS = np.array([0.9, 1.05, 1.2, 1.42, 1.95]), np.array([1.35, 1.8, 2.2, 2.4])
 FOREIGN_NOISE = 0.0024  # about S/N 30
 BLURS = (0.0, 0.022, 0.035, 0.055)  # µm FWHM, on top of the library's own
 
@@ -20,19 +19,17 @@ BLURS = (0.0, 0.022, 0.035, 0.055)  # µm FWHM, on top of the library's own
 class Instrument:
     """The default is the SpeX prism."""
 
-    missing_blocks: tuple[int, ...] = ()
+    span: tuple[float, float] = (0.9, 2.4)
     pixels: Pixels | None = None
     blur: float = 0.0
 
     @property
     def seen(self) -> np.ndarray:
-        return CLEAR & ~np.isin(BLOCK_OF_BIN, self.missing_blocks)
+        return CLEAR & (self.span[0] <= WAVELENGTH) & (self.span[1] >= WAVELENGTH)
 
-    @property
-    def noise_floor(self) -> float:
+    def noise_floor(self, sample: Sample) -> np.ndarray:
         """Another instrument has faults that no SpeX spectrum shows, whatever its errors say."""
-        is_spex = self.pixels is None and not self.blur and len(self.missing_blocks) <= 4
-        return 0.0 if is_spex else FOREIGN_NOISE
+        return FOREIGN_NOISE * (sample.is_smoothed | (self != Instrument()))
 
     def observe(self, flux: np.ndarray) -> np.ndarray:
         """Library spectra, as they would reach the grid through this instrument."""
@@ -51,13 +48,11 @@ class Instrument:
 
 def group_by_instrument(sample: Sample) -> dict[Instrument, np.ndarray]:
     """Rows by coverage and pixels. Blur cannot be read off a file, so it is left at zero."""
-    lost = np.add.reduceat(np.isnan(sample.flux) & CLEAR, BLOCK_STARTS, axis=1, dtype=int)
-    missing = 4 * lost > np.add.reduceat(CLEAR, BLOCK_STARTS, dtype=int)
-    missing[missing.sum(axis=1) <= MOST_BRIDGED] = False
+    seen = np.isfinite(sample.flux) & CLEAR
+    first, last = WAVELENGTH[seen.argmax(axis=1)], WAVELENGTH[::-1][seen[:, ::-1].argmax(axis=1)]
+    starts = STARTS[np.searchsorted(STARTS, first, side="right") - 1].tolist()
+    ends = ENDS[np.searchsorted(ENDS, last)].tolist()
     groups = defaultdict(list)
-    for row, pixels in enumerate(sample.pixels):
-        groups[missing[row].tobytes(), pixels].append(row)
-    return {
-        Instrument(tuple(np.flatnonzero(missing[rows[0]]).tolist()), pixels): np.array(rows)
-        for (_, pixels), rows in groups.items()
-    }
+    for row, (start, end, pixels) in enumerate(zip(starts, ends, sample.pixels, strict=True)):
+        groups[(start, end), pixels].append(row)
+    return {Instrument(*key): np.array(rows) for key, rows in groups.items()}

@@ -5,65 +5,89 @@ from functools import cache
 
 import numpy as np
 
-from secondlight.ultracool.mixture.hypotheses import PECULIAR, PRIMARY, SECONDARY, SHARE
+from secondlight.ultracool.library import KINDS
+from secondlight.ultracool.mixture.hypotheses import ALONE, PAIRS, PRIMARY, SECONDARY, SHARE
 from secondlight.ultracool.population import Population
 from secondlight.ultracool.templates import NODES
 
 FIELD_BINARY_FRACTION = 0.2
-MIMICS, HIDDEN_BY_ODDNESS = 0.03, 0.3
+# The share of single stars that are of each of `KINDS`, about as in the SpeX library's field stars.
+FIELD_KINDS = (0.85, 0.05, 0.06, 0.04)
+# Real singles stray further than any cloud, so strong evidence is worth only its logarithm.
+# Set on unseen library singles and their blends.
+TRUSTED_EVIDENCE = 1.5
+HIDDEN_BY_ODDNESS = 0.3  # the share of an odd star's companions that no pair of normal stars fits
+# For the same reason the score counts brightness several times. Set on nearby singles and half of
+# the confirmed binaries.
+BRIGHTNESS_WEIGHT = 3.0
+LATEST_NAMED = 31  # with no young or metal-poor T dwarfs to learn from, odd ones are just peculiar
 GAP = SECONDARY - PRIMARY
 
 
 @dataclass(frozen=True)
 class Prior:
-    """Weights over all hypotheses for each answer. The ratio of their sums is the prior odds."""
+    """Weights that sum to 1 over the stars alone, and over the pairs; and the odds of a pair."""
 
-    single: np.ndarray
-    binary: np.ndarray
+    alone: np.ndarray
+    pairs: np.ndarray
+    odds: float = 1.0
 
     @classmethod
-    def of(cls, pairs: np.ndarray, binary_fraction: float, peculiar_share: float) -> "Prior":
+    def of(cls, pairs: np.ndarray, kinds: tuple[float, ...], odds: float = 1.0) -> "Prior":
         """Singles get the types that the pairs appear to have, so type alone is no evidence."""
         pairs = pairs / pairs.sum()
         apparent = SHARE * NODES[PRIMARY] + (1 - SHARE) * NODES[SECONDARY]
         spread = np.exp(-0.5 * (apparent[:, None] - NODES) ** 2)
-        singles = pairs @ (spread / spread.sum(axis=1, keepdims=True))
-        single = np.concatenate(
-            [(1 - peculiar_share) * singles, peculiar_share * singles, 0 * pairs]
-        )
-        binary = np.concatenate([0 * singles, 0 * singles, pairs])
-        return cls((1 - binary_fraction) * single, binary_fraction * binary)
+        types = pairs @ (spread / spread.sum(axis=1, keepdims=True))
+        return cls(np.outer(kinds, types).ravel().astype("f4"), pairs.astype("f4"), odds)
 
-    def log_odds(self, log_likelihood: np.ndarray) -> np.ndarray:
+    def evidence(self, log_likelihood: np.ndarray) -> np.ndarray:
+        """The log Bayes factor of a pair over one star."""
         likelihood = relative(log_likelihood)
-        return np.log(likelihood @ self.binary) - np.log(likelihood @ self.single)
+        return np.log(likelihood[:, PAIRS] @ self.pairs) - np.log(likelihood[:, ALONE] @ self.alone)
+
+    def p_binary(self, spectrum: np.ndarray, total: np.ndarray) -> np.ndarray:
+        """From the log-likelihoods without the brightness and with it.
+
+        The spectrum's evidence E counts as T asinh(E / T), which keeps rising but ever more slowly.
+        """
+        hidden = HIDDEN_BY_ODDNESS * self.kinds(spectrum)[:, 1:].sum(axis=1) + 1e-30
+        evidence = np.logaddexp(self.evidence(spectrum), np.log(hidden))
+        trusted = TRUSTED_EVIDENCE * np.arcsinh(evidence / TRUSTED_EVIDENCE)
+        gain = self.evidence(total) - self.evidence(spectrum)
+        return 1 / (1 + np.exp(-trusted - gain) / self.odds)
+
+    def kinds(self, log_likelihood: np.ndarray) -> np.ndarray:
+        """The probability of each of `KINDS`, for one star."""
+        weighted = relative(log_likelihood[:, ALONE]) * self.alone
+        weighted = weighted.reshape(-1, len(KINDS), len(NODES))
+        by_kind, unnamed = weighted.sum(axis=2), weighted[:, 2:, NODES > LATEST_NAMED].sum(axis=2)
+        by_kind[:, 1] += unnamed.sum(axis=1)
+        by_kind[:, 2:] = weighted[:, 2:, NODES <= LATEST_NAMED].sum(axis=2)
+        return by_kind / by_kind.sum(axis=1, keepdims=True)
 
 
 def relative(log_likelihood: np.ndarray) -> np.ndarray:
-    return np.exp((log_likelihood - log_likelihood.max(axis=1, keepdims=True)).clip(-80))
+    return np.exp((log_likelihood - log_likelihood.max(axis=1, keepdims=True)).clip(-70))
 
 
 @cache
 def named_prior(name: str) -> Prior:
     """`even`: even odds and all pairs of types alike. `field`: the simulated field population."""
-    pairs, fraction = np.ones(len(GAP)), 0.5
-    if name == "field":
-        counts = Population().simulate(np.random.default_rng(0)).type_counts()
-        pairs, fraction = counts[PRIMARY, SECONDARY] + 1.0, FIELD_BINARY_FRACTION
-    ideal = Prior.of(pairs, fraction, peculiar_share=0.2)
-    # A few singles mimic pairs, and peculiar stars have companions that their oddness hides.
-    odds, is_peculiar = fraction / (1 - fraction), np.zeros(len(ideal.single))
-    is_peculiar[PECULIAR] = 1
-    return Prior(
-        ideal.single + MIMICS / odds * ideal.binary,
-        ideal.binary + HIDDEN_BY_ODDNESS * odds * is_peculiar * ideal.single,
-    )
+    if name == "even":
+        return Prior.of(np.ones(len(GAP)), FIELD_KINDS)
+    counts = Population().simulate(np.random.default_rng(0)).type_counts()
+    odds = FIELD_BINARY_FRACTION / (1 - FIELD_BINARY_FRACTION)
+    return Prior.of(counts[PRIMARY, SECONDARY] + 1.0, FIELD_KINDS, odds)
 
 
-# For ranking, pairs lean towards similar types, as real ones do, and oddness gets every chance.
-PAIR_TYPES = Prior.of(np.exp(-GAP / 8), 0.5, peculiar_share=0.5)
-# One presumed single in seven is as bright as an equal pair, so brightness alone ranks no higher
-# than that allows. Brightness together with a blended spectrum does.
-RANKING = Prior(
-    PAIR_TYPES.single + 0.03 * Prior.of(np.exp(-GAP), 0.5, 0.5).binary, PAIR_TYPES.binary
-)
+# The score leans towards pairs of similar types, as real ones do. It gives odd single stars more
+# weight than they have in the field, since they are what passes for a pair.
+RANKING = Prior.of(np.exp(-GAP / 8), (0.55, 0.2, 0.15, 0.1))
+
+
+def score(spectrum: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """From the log-likelihoods without the brightness and with it."""
+    evidence, rows = RANKING.evidence(spectrum), total[:, 0] != spectrum[:, 0]
+    evidence[rows] += BRIGHTNESS_WEIGHT * (RANKING.evidence(total[rows]) - evidence[rows])
+    return evidence

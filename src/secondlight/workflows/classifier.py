@@ -1,0 +1,214 @@
+"""An ultracool method with the user's choices: a batch's rows, and each row's `Solution`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+from astropy.table import Table
+
+from secondlight.core.errors import UsageError
+from secondlight.core.files import PathLike
+from secondlight.core.matching import base_name
+from secondlight.core.output import Legend
+from secondlight.core.tables import TableLike
+from secondlight.reports.plot import Decomposition
+from secondlight.reports.solution import Solution
+from secondlight.spectra.spectral_types import type_names
+from secondlight.spectra.units import Units
+from secondlight.ultracool import repeats
+from secondlight.ultracool.astrometry import Astrometry
+from secondlight.ultracool.matching import Matcher
+from secondlight.ultracool.methods import Method, apply, default_model, load_model
+from secondlight.ultracool.model import Choices, Explaining, Model
+from secondlight.ultracool.registry import DEFAULT
+from secondlight.ultracool.sample import TELLURIC_BANDS, WAVELENGTH, Sample
+from secondlight.ultracool.standards import standards
+from secondlight.workflows.spectrum_files import (
+    BATCH,
+    Batch,
+    Item,
+    Loaded,
+    Repeats,
+    holder_of,
+    load,
+)
+
+PARTS = ("primary", "secondary")
+ESTIMATES = {
+    "j_flux_ratio": ("", "Secondary over primary in 2MASS J"),
+    "delta_j": ("mag", "Secondary minus primary in 2MASS J"),
+    "delta_h": ("mag", "Secondary minus primary in 2MASS H"),
+    "delta_ks": ("mag", "Secondary minus primary in 2MASS Ks"),
+    **{f"{part}_teff": ("K", f"The {part}'s temperature") for part in PARTS},
+    **{f"{part}_mass": ("solMass", f"The {part}'s mass at the given age") for part in PARTS},
+}
+LEGEND: Legend = {
+    "file": ("", "The path, with [label] if it holds several; or the name of combined repeats"),
+    "name": ("", "The object's name"),
+    "ra": ("deg", "Right ascension, from the astrometry or else from the file"),
+    "dec": ("deg", "Declination, from the astrometry or else from the file"),
+    "status": ("", "ok, or why the object was not scored"),
+    "snr": ("", "Median S/N per 3.7 nm bin at 1.2-1.35 um"),
+    "spectral_type": ("", "Type of the combined light, against the standards"),
+    "verdict": ("", "single, binary, young, subdwarf or peculiar"),
+    "binary_score": ("", "Higher means more likely a binary"),
+    "is_candidate": ("", "Whether the score passes the threshold"),
+    "false_alarm": ("", "Share of similar real singles that score as high"),
+    "p_binary": ("", "Probability of a binary under the stated prior"),
+    **{f"{part}_type": ("", f"The {part}'s type, if this is a pair") for part in PARTS},
+    **{f"{part}_type_{end}": ("", "68% interval") for part in PARTS for end in ("early", "late")},
+    **{name: (unit, f"{about}, if this is a pair") for name, (unit, about) in ESTIMATES.items()},
+    **{
+        f"{n}_{end}": (ESTIMATES[n][0], "68% interval")
+        for n in ESTIMATES
+        for end in ("low", "high")
+    },
+    "ruled_out": ("", "Companion types that are absent, and that would have shown"),
+    "j_excess": ("mag", "How much brighter than a single star with this spectrum"),
+    "is_overluminous": ("", "Too bright for one field dwarf: a pair, or else young"),
+    "misfit": ("", "Squared distance per axis from the best hypothesis"),
+    "blur": ("um", "Extra FWHM found in the spectrum, beyond the library's"),
+    "bad_pixels": ("", "Hot or dead pixels that were found and left out"),
+    "repeats": ("", "Spectra of this object"),
+    "repeats_flagged": ("", "Those of them that are candidates on their own"),
+    "repeats_agree": ("", "Whether they agree in type and verdict: yes or no"),
+    "astrometry": ("", "ok, or why no parallax was used"),
+    "astrometry_row": ("", "The row of the astrometry table that was matched"),
+    "method": ("", "The method that scored it"),
+}
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """It is sent to every worker."""
+
+    method: Method
+    model: Model
+    choices: Choices = field(default_factory=Choices)
+    units: Units = field(default_factory=Units)
+    age: float | None = None
+    matcher: Matcher | None = None
+
+    @classmethod
+    def of(
+        cls,
+        name: str | None = None,
+        path: PathLike | None = None,
+        choices: Choices | None = None,
+        units: Units | None = None,
+        age: float | None = None,
+    ) -> "Classifier":
+        method = Method(name or DEFAULT)
+        if path is not None:
+            method, model = load_model(path)
+            if name not in (None, method.name):
+                raise UsageError(f"{path} holds a {method.name} model, but {name} was asked for")
+        method.require_posterior(age=age)
+        model = default_model(method) if path is None else model
+        return cls(method, model, choices or Choices(), units or Units(), age)
+
+    def matching(self, table: TableLike | None, items: Sequence[Item]) -> "Classifier":
+        """With this astrometry, if any. The files are opened only if it names labels in them."""
+        if table is None:
+            return self
+        self.method.require_posterior(astrometry=table)
+        astrometry = Astrometry.read(table)
+        names = [e.name for item in items if isinstance(item, Repeats) for e in item.members]
+        if np.strings.endswith(astrometry.text["file"], "]").any():
+            names += load(items, self.units).names
+        names = list(dict.fromkeys([*names, *(item.name for item in items)]))
+        return replace(self, matcher=Matcher(astrometry, names))
+
+    def require_explanations(self) -> None:
+        if not self.method.can.explains:
+            raise UsageError(f"the {self.method.name} method fits no pair, so it has no figures")
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """Those that took effect."""
+        settings: dict[str, object] = {"method": self.method.name, "flux_unit": self.units.flux}
+        settings["wavelength_unit"] = self.units.wavelength
+        if self.model.has_rate:
+            settings["false_positive_rate"] = self.choices.false_positive_rate
+        return settings | ({"prior": self.choices.prior} if self.method.can.has_posterior else {})
+
+    def __call__(self, batch: Batch) -> Table:
+        loaded = load(batch.items, self.units)
+        sample, matches = self._known(loaded)
+        table = apply(self.model, sample, self.choices)
+        table["status"] = np.where(loaded.faults == "", table["status"], loaded.faults)
+        rest = {"bad_pixels": sample.bad_pixels, **self._repeats(loaded, sample, table), **matches}
+        for name in [name for name in table.colnames if "_type" in name]:
+            table[name] = type_names(table[name])
+        names = [
+            name if name != one.file else one.name or _stem(name)
+            for name, one in zip(loaded.names, loaded.identities, strict=True)
+        ]
+        first = {"file": loaded.names, "name": names} | {x: sample.known[x] for x in ("ra", "dec")}
+        return Table(
+            first | dict(table.columns) | rest | {"method": [self.method.name] * len(table)},
+            copy=False,
+        )
+
+    def solutions(self, rows: Table, items: Sequence[Item]) -> Iterator[Solution]:
+        """For rows that were scored, in their order."""
+        by_name = {item.name: item for item in items}
+        for start in range(0, len(rows), BATCH):
+            part, files = rows[start : start + BATCH], rows["file"][start : start + BATCH].tolist()
+            holders = dict.fromkeys(file if file in by_name else holder_of(file) for file in files)
+            loaded = load([by_name[name] for name in holders], self.units)
+            place = {name: n for n, name in enumerate(loaded.names)}
+            sample = self._known(loaded)[0][np.array([place[file] for file in files])]
+            types = standards().match(sample)[0]
+            explained = cast(Explaining, self.model).explain(sample, types, self.choices)
+            for row, flux, error, why in zip(
+                part, sample.flux, sample.error, explained, strict=True
+            ):
+                pair = [row[f"{name}_type"] for name in PARTS]
+                either = f"{row['spectral_type']} {row['verdict']}, or " * (not row["is_candidate"])
+                plot = Decomposition(
+                    f"{Path(row['file']).name}: {either}{pair[0]} + {pair[1]}",
+                    *("Wavelength (µm)", "Fλ (1 at 1.2–1.35 µm)"),
+                    *(WAVELENGTH, flux, error, why.single, why.primary, why.secondary),
+                    part_names=(f"{pair[0]} primary", f"{pair[1]} secondary"),
+                    shaded=TELLURIC_BANDS,
+                )
+                yield Solution(row, why.probabilities, Table(why.samples, copy=False), plot)
+
+    def _known(self, loaded: Loaded) -> tuple[Sample, dict[str, np.ndarray]]:
+        sample, matches = loaded.matched(self.matcher)
+        if self.age is not None:
+            sample = sample.knowing(age=np.nan_to_num(sample.known["age"], nan=self.age))
+        return sample, matches
+
+    def _repeats(self, loaded: Loaded, sample: Sample, table: Table) -> dict[str, np.ndarray]:
+        """The spectra of each average are also scored one by one."""
+        objects, scored = np.arange(len(table)), table
+        if loaded.repeats:
+            own = [loaded.repeats.get(row, sample[row : row + 1]) for row in objects.tolist()]
+            objects = np.repeat(objects, list(map(len, own)))
+            scored = apply(
+                self.model, replace(Sample.join(own), known=sample.known[objects]), self.choices
+            )
+        found = repeats.agreement(
+            objects, scored["spectral_type"].value, scored["is_candidate"].value
+        )
+        for row, spectra in loaded.repeats.items():
+            found["repeats_agree"][row] &= (
+                repeats.largest_difference(spectra) <= repeats.LARGEST_DIFFERENCE
+            )
+        return agreement_text(found)
+
+
+def agreement_text(found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """A lone spectrum neither agrees nor disagrees."""
+    answer = np.select([found["repeats"] < 2, found["repeats_agree"]], ["", "yes"], "no")
+    return found | {"repeats_agree": answer}
+
+
+def _stem(file: str) -> str:
+    """The file's own spelling of its name, without folders and extensions."""
+    name, label = Path(holder_of(file)).name, file[len(holder_of(file)) :]
+    return name[: len(base_name(name))] + label
