@@ -34,6 +34,8 @@ def spectra(data, scratch):
         np.ptp(table["binary_score"]) < 0.01 and not table["is_candidate"].any(),
         table["spectral_type"].tolist(),
     )
+    table = classify("cosmic_ray", ".")
+    verdict("cosmic_ray", table["is_candidate"].all(), table["binary_score"].round(1).tolist())
     table = classify("header_wavelengths", ".")
     verdict(
         "header_wavelengths",

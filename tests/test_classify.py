@@ -38,8 +38,7 @@ def test_what_is_no_ultracool_dwarf_gets_a_status(rng, single_file):
         standards.NO_SIGNAL: Spectrum.from_arrays(x, rng.normal(0, 1, 500), np.ones(500)),
         standards.NO_COVERAGE: Spectrum.from_arrays(x + 2, x),
         standards.TOO_EARLY: Spectrum.from_arrays(WAVELENGTH, early),
-        standards.LOOKS_PER_FREQUENCY: replace(dwarf, flux=dwarf.flux * dwarf.wavelength**2),
-        standards.LOOKS_PER_WAVELENGTH: replace(dwarf, flux=dwarf.flux / dwarf.wavelength**2),
+        standards.DUSTY: replace(dwarf, flux=dwarf.flux * np.exp(-3 * dwarf.wavelength**-1.75)),
     }
     result = classify(list(cases.values()))
     assert result["status"].tolist() == list(cases)
@@ -113,7 +112,7 @@ def test_an_equal_pair_shows_through_its_parallax(single_file):
     assert abs(usual - absolute_j(25)) < 0.4
     assert alone["p_binary"] < 0.2 and not alone["is_overluminous"]
     assert paired["p_binary"] > 0.8 and paired["is_overluminous"]
-    assert paired["j_flux_ratio"] > 0.6
+    assert paired["verdict"] == "binary" and paired["delta_j_low"] < 0.5
 
 
 @pytest.mark.parametrize(

@@ -112,7 +112,14 @@ def test_the_report_works_in_a_browser_and_keeps_names_as_text(tmp_path, binary_
 
 
 @pytest.mark.parametrize(
-    "name", ["spectra.spectrum", "spectra.spectral_types", "workflows.classify"]
+    "name",
+    [
+        "spectra.spectrum",
+        "spectra.spectral_types",
+        "ultracool.identity",
+        "workflows.classify",
+        "workflows.inspection",
+    ],
 )
 def test_the_examples_in_docstrings_run(name):
     failed, tried = doctest.testmod(importlib.import_module(f"secondlight.{name}"))

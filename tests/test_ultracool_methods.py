@@ -7,11 +7,17 @@ from astropy.table import Table
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import secondlight
-from secondlight.core.errors import UsageError
+from secondlight.core.errors import InputError, UsageError
 from secondlight.ultracool.blends import PAIR_RANGES, blend, draw_pairs
 from secondlight.ultracool.forest import ForestSettings
 from secondlight.ultracool.indices import measure_indices
-from secondlight.ultracool.library import bundled_peculiars, bundled_singles, bundled_sources
+from secondlight.ultracool.library import (
+    Library,
+    bundled_peculiars,
+    bundled_singles,
+    bundled_sources,
+    bundled_standards,
+)
 from secondlight.ultracool.magnitudes import absolute_j, at_unit_j
 from secondlight.ultracool.methods import Method, apply
 from secondlight.ultracool.sample import WAVELENGTH, Sample
@@ -53,6 +59,44 @@ def test_that_check_catches_the_notebooks_split():
     assert stars_on_both_sides("after-augmenting") > 200
 
 
+@pytest.mark.parametrize("same", ["pixels", "position"])
+def test_one_star_under_two_labels_stops_an_experiment(same):
+    singles = bundled_singles()[::4]
+    twins = replace(singles, stars=singles.stars + 10**6)
+    if same == "pixels":
+        twins = replace(twins, sample=twins.sample.knowing(ra=np.nan))
+    else:
+        twins = replace(twins, sample=twins.sample.degraded(10, np.random.default_rng(0)))
+    with pytest.raises(InputError, match="is the training single"):
+        Experiment(Method("indices"), Library.join([singles, twins])).run(np.random.default_rng(0))
+
+
+def test_the_standards_are_not_tested_on(evaluation):
+    trials = Table.read(evaluation[0] / "trials.parquet")
+    standards = set(bundled_standards().stars.astype(str))
+    assert len(standards & set(bundled_singles().stars.astype(str))) > 10
+    assert not standards & {*trials["star"].astype(str), *trials["other_star"].astype(str)}
+
+
+def test_with_parallaxes_the_rate_is_of_nearby_singles_and_blends_are_measured(rng):
+    singles = bundled_singles()[::2]
+    distance = rng.uniform(5, 40, len(singles))
+    is_pair = (distance > 20) & (rng.random(len(singles)) < 0.4)
+    measured = absolute_j(singles.types) + rng.normal(0, 0.12, len(singles)) - 0.75 * is_pair
+    sample = singles.sample.knowing(absolute_j=measured, absolute_j_error=0.03, distance=distance)
+    experiment = Experiment(
+        Method(), replace(singles, sample=sample), "by-star", 2, 400, with_parallax=True
+    )
+    trials, _ = experiment.run(rng)
+    flagged = {
+        kind: trials["is_candidate"][trials["kind"] == kind].mean() for kind in set(trials["kind"])
+    }
+    assert flagged["single"] < 0.1 and flagged["distant single"] > 0.3
+    assert flagged["blend"] > flagged["blend, parallax withheld"] + 0.15
+    by_type = absolute_j(trials["true_secondary"]) - absolute_j(trials["true_primary"])
+    assert np.nanstd(trials["true_delta_j"] - by_type) > 0.2
+
+
 def test_the_libraries_hold_no_excluded_source():
     listed = (Path(__file__).parent.parent / "tools" / "excluded_sources.txt").read_text().split()
     sources = bundled_sources()
@@ -69,6 +113,8 @@ def test_the_detector_keeps_its_false_positive_rate_on_unseen_stars(evaluation):
         assert summary[group, "false-positive rate"]["low"] < 0.05
     assert summary["all", "recall"]["value"] > 0.45
     assert summary["all", "calibration error"]["value"] < 0.07
+    for band in ("j", "h", "ks"):
+        assert 0.6 < summary["all", f"delta_{band} inside its 68% interval"]["value"] < 0.85
     assert (folder / "maps.png").stat().st_size > 10_000
 
 
@@ -171,6 +217,8 @@ def test_a_forest_flags_few_unseen_singles_unless_it_takes_a_majority_vote(rng, 
     forests = Method("forest", settings).fit(seen, rng)
     calibrated = apply(forests, unseen.sample)["is_candidate"].mean()
     voted = apply(replace(forests, settings=replace(settings, majority_vote=True)), unseen.sample)
+    # Its own stars are scored by the forests that left them out.
+    assert 0.02 < apply(forests, seen.sample)["is_candidate"].mean() < 0.1
     assert calibrated < 0.1 < voted["is_candidate"].mean()
 
 

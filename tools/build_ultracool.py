@@ -16,7 +16,7 @@ from secondlight.spectra.sky import degrees
 from secondlight.spectra.spectral_types import type_number, type_numbers
 from secondlight.ultracool.library import SAME_SPECTRUM, Library
 from secondlight.ultracool.sample import CLEAR, WAVELENGTH, Sample, gaps_filled
-from secondlight.ultracool.standards import standards
+from secondlight.ultracool.standards import TOO_EARLY, standards
 
 # The L2 and T3 standards are binaries. These are 2MASS J0408−1450 and WISE J2239+1617.
 REPLACEMENTS = {"L2.0": "11302_10344.fits", "T3.0": "11474_11615.fits"}
@@ -115,9 +115,11 @@ def select_libraries(table, sample, types, status):
     listed = (Path(__file__).parent / "excluded_sources.txt").read_text()
     excluded = stars_of(map(int, re.findall(r"\b\d{5}\b", listed)))
     star = np.asarray(table["star"])
+    kinds = kinds_of(table)
     published = type_numbers(table["LIT_TYPE"])
     usable = (
-        (status == "ok")
+        # A subdwarf looks earlier than it is, and few look as late as M6.
+        ((status == "ok") | ((kinds == "subdwarf") & (status == TOO_EARLY) & (types >= 14)))
         & (table["OBJECT_TYPE"] == "VLM")
         & ~is_misfiled(sample, star)
         & (sample.snr >= LOWEST_SNR)
@@ -126,7 +128,7 @@ def select_libraries(table, sample, types, status):
         & ~contains(table, ["QUALITY_FLAG", "NOTE", "LUMINOSITY_CLASS"], r"POOR|BCK|wrong|^ +I")
         & ~(np.abs(types - published) > 3.5)  # the telescope was on another star
     )
-    peculiar = kinds_of(table) != "single"
+    peculiar = kinds != "single"
 
     def best_spectra(chosen):
         by_snr = np.flatnonzero(chosen)[np.argsort(-sample.snr[chosen])]

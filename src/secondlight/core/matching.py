@@ -4,6 +4,7 @@ import filecmp
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 from unicodedata import normalize
 
@@ -18,6 +19,7 @@ def _parts(file: str) -> list[str]:
     return [normalize("NFKC", part.lower()) for part in reversed(PureWindowsPath(file).parts)]
 
 
+@lru_cache(maxsize=2**12)
 def base_name(file: str) -> str:
     """Without folders, case, or the extensions that compression and export add."""
     return EXTENSIONS.sub("", (_parts(file) or [""])[0])

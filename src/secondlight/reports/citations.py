@@ -6,6 +6,7 @@ ULTRACOOL = (
     "SpeX: Rayner et al. (2003)",
     "Standards: Kirkpatrick et al. (2010) and Burgasser et al. (2006)",
     "Absolute magnitudes: Dupuy & Liu (2012); with parallaxes, the UltracoolSheet (Best et al.)",
+    "Temperatures: Pecaut & Mamajek (2013); masses: Baraffe et al. (2003)",
 )
 GAIA = (
     "Gaia (ESA/Gaia/DPAC): Gaia Collaboration (2023)",

@@ -10,7 +10,7 @@ from secondlight.spectra.sky import pairs_within
 from secondlight.ultracool.matching import MATCH_RADIUS
 from secondlight.ultracool.sample import CLEAR, WAVELENGTH, Sample
 
-# Nineteen in twenty of the SpeX library's repeated dwarfs keep within each of these.
+# At least nine in ten of the SpeX library's repeated dwarfs keep within each of these.
 LARGEST_TYPE_RANGE = 1.5
 LARGEST_DIFFERENCE = 0.05  # of the flux, beyond the noise and a slope
 
@@ -69,7 +69,7 @@ def largest_difference(repeats: Sample) -> float:
         )
         design = (flux[best] * np.log(WAVELENGTH) ** np.arange(2)[:, None])[:, shared].T
         residual = flux[row, shared] - design @ np.linalg.lstsq(design, flux[row, shared])[0]
-        excess = np.sum(residual**2 - 2 * noise[shared] ** 2) / (np.sum(design[:, 0] ** 2) + 1e-30)
+        excess = np.sum(residual**2 - noise[shared] ** 2) / (np.sum(design[:, 0] ** 2) + 1e-30)
         largest = max(largest, excess)
     return float(np.sqrt(largest))
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from astropy.table import Table
 
 from secondlight.spectra.spectral_types import type_names
 from secondlight.ultracool.library import KINDS
@@ -27,7 +26,8 @@ from secondlight.ultracool.sample import Sample
 from secondlight.ultracool.templates import NODES
 
 EQUAL_PAIR = 0.75  # mag brighter than one of its stars
-LARGEST_MISFIT = 2.5  # set on the SpeX library's giants and dwarfs
+# At these types. Set on the SpeX library's giants; the few late T dwarfs make coarser clouds.
+MISFIT_TYPES, LARGEST_MISFIT = (30, 38), (2.5, 4.0)
 NO_MODEL_FITS = "fits no single or pair: a giant, a reddened star or a faulty spectrum"
 RULED_OUT_ODDS = 1 / 20
 SAMPLES = 1000
@@ -59,7 +59,7 @@ class Assessment:
         weights = relative(self.total[:, PAIRS]) * RANKING.pairs
         return weights / weights.sum(axis=1, keepdims=True)
 
-    def table(self) -> Table:
+    def columns(self) -> dict[str, np.ndarray]:
         fit, known, prior = self.fit, self.sample.known, named_prior(self.choices.prior)
         scores = score(self.spectrum, self.total)
         false_alarm = self._false_alarm(scores, slice(None))
@@ -69,23 +69,21 @@ class Assessment:
         excess = expected_j - known["absolute_j"]
         gain = prior.evidence(self.total) - prior.evidence(self.spectrum)
         beyond_any_pair = excess - 2 * known["absolute_j_error"] > EQUAL_PAIR
-        return Table(
-            {
-                "status": np.where(fit.misfit > LARGEST_MISFIT, NO_MODEL_FITS, "ok"),
-                "if_alone": np.array(KINDS)[prior.kinds(self.total).argmax(axis=1)],
-                "binary_score": scores,
-                "is_candidate": flagged,
-                "false_alarm": false_alarm,
-                "p_binary": prior.p_binary(self.spectrum, self.total),
-                **describe_pair(fit, self.pairs, known),
-                "ruled_out": _longest_run(self._ruled_out(scores, ~flagged)),
-                "j_excess": excess,
-                "is_overluminous": (gain > np.log(10)) & (excess > 0) | beyond_any_pair,
-                "misfit": fit.misfit,
-                "blur": np.full(len(scores), fit.clouds.instrument.blur),
-            },
-            copy=False,
-        )
+        largest_misfit = np.interp(self.types, MISFIT_TYPES, LARGEST_MISFIT)
+        return {
+            "status": np.where(fit.misfit > largest_misfit, NO_MODEL_FITS, "ok"),
+            "if_alone": np.array(KINDS)[prior.kinds(self.total).argmax(axis=1)],
+            "binary_score": scores,
+            "is_candidate": flagged,
+            "false_alarm": false_alarm,
+            "p_binary": prior.p_binary(self.spectrum, self.total),
+            **describe_pair(fit, self.pairs, known),
+            "ruled_out": _longest_run(self._ruled_out(scores, ~flagged)),
+            "j_excess": excess,
+            "is_overluminous": (gain > np.log(10)) & (excess > 0) | beyond_any_pair,
+            "misfit": fit.misfit,
+            "blur": np.full(len(scores), fit.clouds.instrument.blur),
+        }
 
     def explanations(self) -> list[Explanation]:
         prior = named_prior(self.choices.prior)
@@ -109,7 +107,7 @@ class Assessment:
 
     def _ruled_out(self, scores: np.ndarray, tested: np.ndarray) -> np.ndarray:
         """By spectrum and type of companion: one star fits 20 times better, and adding a faint
-        star of that type to this very spectrum would raise its odds as much and make a candidate."""
+        star of that type to this very spectrum would raise its odds as much, to a candidate's."""
         likelihood, known = relative(self.total), self.sample.known
         own = self.total[:, ALONE].argmax(axis=1) % len(NODES)
         # Pairs are of normal stars, so they are weighed against those and not against odd ones.

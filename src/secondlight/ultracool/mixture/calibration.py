@@ -85,7 +85,8 @@ class UnseenSingles:
         rest = (self.singles.types[near], noise[near], known["absolute_j_error"][near])
         offsets = np.arange(0, 8, 0.05)
         flagged = [np.mean(self.false_alarm(scores[near] - x, *rest) <= 0.05) for x in offsets]
-        return offsets[np.argmin(np.abs(np.array(flagged) - 0.05))]
+        miss = np.abs(np.array(flagged) - 0.05)
+        return np.median(offsets[miss == miss.min()])
 
     def _drawn_scores(
         self, fit: Fit, quality: int, rng: np.random.Generator

@@ -78,15 +78,10 @@ class Mixture:
         return replace(model, spex_scores=np.array(scores))
 
     def predict(self, sample: Sample, types: np.ndarray, choices: Choices) -> Table:
-        rows, tables = zip(
-            *((rows, part.table()) for rows, part in self._assess(sample, types, choices)),
-            strict=True,
-        )
-        order = np.argsort(np.concatenate(rows))
-        names = tables[0].colnames
-        return Table(
-            [np.concatenate([t[n].value for t in tables])[order] for n in names], names=names
-        )
+        parts = [(rows, part.columns()) for rows, part in self._assess(sample, types, choices)]
+        order = np.argsort(np.concatenate([rows for rows, _ in parts]))
+        joined = {name: np.concatenate([own[name] for _, own in parts]) for name in parts[0][1]}
+        return Table({name: values[order] for name, values in joined.items()}, copy=False)
 
     def explain(self, sample: Sample, types: np.ndarray, choices: Choices) -> Iterator[Explanation]:
         by_row: dict[int, Explanation] = {}

@@ -44,12 +44,13 @@ class Fit:
         size = (len(observed.noise), len(probes))
         distance, log_volume = np.empty((2, *size), np.float32)
         along, reach = np.empty((2, *size, probes.shape[2]), np.float32)
+        squared = probes**2
         steps = np.round(np.log(observed.noise) / NOISE_STEP)
         for step in np.unique(steps):
             rows, noise = np.flatnonzero(steps == step), noise_variance(np.exp(NOISE_STEP * step))
             weight = 1 / (clouds.variances + noise)[..., None]
             gain = probes * weight
-            log_volume[rows], reach[rows] = -np.log(weight).sum((1, 2)), (gain * probes).sum(1)
+            log_volume[rows], reach[rows] = -np.log(weight).sum((1, 2)), (weight.mT @ squared)[:, 0]
             for part in np.array_split(rows, -(-len(rows) // CHUNK)):
                 offset = clouds.rotated(observed.shape[part])
                 offset -= clouds.rotated_centres

@@ -46,7 +46,7 @@ class Oddity:
 ODDITIES = (
     Oddity(("peculiar", "subdwarf"), width=8, main=2),
     Oddity(("young",), width=3, own=1, shared=0),
-    Oddity(("subdwarf",), width=50, later=3, depth=0.4, bands=0.07),
+    Oddity(("subdwarf",), width=50, later=2, depth=0.4, bands=0.07),
 )
 
 
@@ -94,15 +94,17 @@ class Variation:
             trust = _trust(np.einsum("nk,nkl,nl->n", residual, precision, residual), types)
 
         odd_flux = at_unit_j(peculiars.sample.flux)
-        odd_means = local_means(flux, types, peculiars.types, trust)
+        odd_means = local_means(flux, types, peculiars.types.clip(NODES[0]), trust)
         oddness = (((odd_flux - odd_means) * whiten) ** 2).mean(axis=1)
         odd_trust = 2 / (1 + oddness / np.median(oddness))
-        odd = _covariances(odd_flux, odd_means, peculiars.types, odd_trust, means, project, 5.0)
+        in_range = odd_trust * (peculiars.types > NODES[0] - 0.5)
+        odd = _covariances(odd_flux, odd_means, peculiars.types, in_range, means, project, 5.0)
         sizes, directions = (part[..., -MAIN_AXES:] for part in np.linalg.eigh(normal))
         main = (directions * sizes[:, None]) @ directions.mT
         kinds = [(means, normal)]
         for oddity in ODDITIES:
             rows = np.isin(peculiars.kinds, oddity.examples)
+            rows &= peculiars.types + oddity.later > NODES[0] - 0.5
             true = peculiars.types[rows] + oddity.later
             stars = (odd_flux[rows], local_means(flux, types, true, trust), true, odd_trust[rows])
             shift, scatter = _common_departure(*stars, means, project, oddity.width)
