@@ -112,6 +112,7 @@ def test_an_equal_pair_shows_through_its_parallax(single_file):
     assert abs(usual - absolute_j(25)) < 0.4
     assert alone["p_binary"] < 0.2 and not alone["is_overluminous"]
     assert paired["p_binary"] > 0.8 and paired["is_overluminous"]
+    assert scored(usual - 2.5)["verdict"] == "peculiar"
     assert paired["verdict"] == "binary" and paired["delta_j_low"] < 0.5
 
 

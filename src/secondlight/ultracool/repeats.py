@@ -10,7 +10,7 @@ from secondlight.spectra.sky import pairs_within
 from secondlight.ultracool.matching import MATCH_RADIUS
 from secondlight.ultracool.sample import CLEAR, WAVELENGTH, Sample
 
-# At least nine in ten of the SpeX library's repeated dwarfs keep within each of these.
+# Nine in ten of the SpeX library's repeated dwarfs keep within each of these.
 LARGEST_TYPE_RANGE = 1.5
 LARGEST_DIFFERENCE = 0.05  # of the flux, beyond the noise and a slope
 

@@ -69,10 +69,11 @@ class Assessment:
         excess = expected_j - known["absolute_j"]
         gain = prior.evidence(self.total) - prior.evidence(self.spectrum)
         beyond_any_pair = excess - 2 * known["absolute_j_error"] > EQUAL_PAIR
+        kinds = np.array(KINDS)[prior.kinds(self.total).argmax(axis=1)]
         largest_misfit = np.interp(self.types, MISFIT_TYPES, LARGEST_MISFIT)
         return {
             "status": np.where(fit.misfit > largest_misfit, NO_MODEL_FITS, "ok"),
-            "if_alone": np.array(KINDS)[prior.kinds(self.total).argmax(axis=1)],
+            "if_alone": np.where(beyond_any_pair & (kinds == "single"), "peculiar", kinds),
             "binary_score": scores,
             "is_candidate": flagged,
             "false_alarm": false_alarm,

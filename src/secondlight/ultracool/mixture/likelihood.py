@@ -18,6 +18,9 @@ from secondlight.ultracool.mixture.observed import Observed, noise_variance
 
 # Degrees of freedom of the clouds and of M_J, set on unseen library singles and their blends.
 TAIL, MAGNITUDE_TAIL = 6, 4
+# On that scale, the likelihood that a parallax or magnitude is simply wrong: 3% over 6 mag. It keeps
+# an excess that no pair could give from counting for one.
+WRONG_MAGNITUDE = 0.013
 BLUR_EVIDENCE = 4.0  # log-likelihood by which a blur must win
 NOISE_STEP = 0.2  # in its log; spectra within a step share their weights
 CHUNK = 32
@@ -102,7 +105,8 @@ class Fit:
         variance = (self.clouds.variance_j - self.reach[own, :, WITH_J]).clip(0.01)
         variance += error[known, None] ** 2
         offset = measured[known, None] - self.clouds.mean_j - self.along[own, :, WITH_J]
-        term[known] = _student(offset**2 / variance, np.log(variance), MAGNITUDE_TAIL, 1)
+        usual = _student(offset**2 / variance, np.log(variance), MAGNITUDE_TAIL, 1)
+        term[known] = np.log(np.exp(usual) + WRONG_MAGNITUDE)
         return term
 
     def with_companions(self, rows: np.ndarray, nodes: np.ndarray, share: np.ndarray) -> np.ndarray:
