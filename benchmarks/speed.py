@@ -29,6 +29,7 @@ from secondlight.twobody.photometry import band_response
 from secondlight.ultracool.blends import blend, draw_pairs
 from secondlight.ultracool.library import bundled_singles
 
+ROOT = Path(__file__).parent.parent
 RELEASED = "812b92a"
 FIT_LOOP = """
 import sys, timeit, secondlight
@@ -54,11 +55,11 @@ def timed(function, *arguments, **options):
     return time.perf_counter() - start
 
 
-def measured(*words):
+def measured(*words, folder=None):
     """Seconds, and the peak of the memory in MB that a process and its workers hold together."""
     start, peak = time.perf_counter(), 0
     with psutil.Popen(
-        [sys.executable, *map(str, words)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [sys.executable, *map(str, words)], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     ) as process:
         while True:
             try:
@@ -79,6 +80,18 @@ def _resident(process):
 
 def command(*words):
     return measured("-m", "secondlight", *words)
+
+
+@cache
+def released_source(scratch):
+    """This needs to be run from a clone."""
+    archive = subprocess.check_output(["git", "archive", RELEASED, "src"], cwd=ROOT)
+    subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
+    return scratch / "src"
+
+
+def released(scratch, *words):
+    return measured("-m", "secondlight", *words, folder=released_source(scratch))
 
 
 @cache
@@ -256,16 +269,12 @@ def mapping(data, scratch):
 
 
 def fitting(data, scratch):
-    """Against the released commit, which needs this to be run from a clone."""
     pairs, path = Table.read(data / "sed/photometry/sdss_pairs.csv"), scratch / "seven.csv"
     pairs[[n for n in pairs.colnames if n.startswith(("name", "GALEX", "SLOAN"))]].write(path)
-    root = Path(__file__).parent.parent
-    archive = subprocess.check_output(["git", "archive", RELEASED, "src"], cwd=root)
-    subprocess.run(["tar", "-x", "-C", scratch], input=archive, check=True)
     now, then = (
         len(pairs)
-        / float(subprocess.check_output([sys.executable, "-c", FIT_LOOP, path], cwd=folder / "src"))
-        for folder in (root, scratch)
+        / float(subprocess.check_output([sys.executable, "-c", FIT_LOOP, path], cwd=folder))
+        for folder in (ROOT / "src", released_source(scratch))
     )
     row(
         f"fit, {len(pairs):,} real pairs in 7 bands, objects/s",

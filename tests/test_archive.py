@@ -1,142 +1,262 @@
-"""The archive client against a server of our own, on loopback."""
+"""The archives' clients against strict stand-ins of our own, on loopback."""
 
-import io
-import re
-import threading
-import zipfile
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from urllib.parse import parse_qs
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from archive_files import archive_csv, archive_table
+from archive_servers import PASSWORD, USER, Server, Sky, check_adql
 from astropy.table import Table
 
 import secondlight
-from secondlight import InputError
-from secondlight.gaia import archive
+from secondlight import InputError, UsageError
+from secondlight.archive import asking, services
+from secondlight.gaia import cuts
+from secondlight.gaia.calibration import corrected_coefficients
+from secondlight.gaia.xp import DR4
+from secondlight.whitedwarf.binning import binning_matrix
+
+STARS, WITH_XP = 130, 120
 
 
-def votable(table):
-    stream = io.BytesIO()
-    table.write(stream, format="votable")
-    return stream.getvalue()
+@pytest.fixture(scope="module")
+def stars(mock):
+    table = Table.read(mock / "catalogue.csv")[:STARS]
+    table["source_id"] = np.arange(1, STARS + 1) * (cuts.ID_LIMIT // (STARS + 1))
+    return table
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        self.server.requests.append((self.path, body))
-        fault = self.server.faults.pop(0) if self.server.faults else None
-        if fault == "hang up":
-            return
-        reply = b"<html>Busy</html>" if fault in ("500", "html") else self.answer(body)
-        self.send_response(500 if fault == "500" else 200)
-        self.end_headers()
-        self.wfile.write(reply[: len(reply) // 2] if fault == "cut" else reply)
-
-    def answer(self, body):
-        server, form = self.server, parse_qs(body)
-        if "viz-bin" in self.path:
-            found = server.twomass if "II/246" in body else server.twomass[:0]
-            return votable(found)
-        if self.path.startswith("/data-server"):
-            assert form["RETRIEVAL_TYPE"] == ["XP_CONTINUOUS"] and form["RELEASE"] == ["Gaia DR3"]
-            rows = np.isin(server.xp.source_id, np.array(form["ID"][0].split(","), dtype=np.int64))
-            stream = io.BytesIO()
-            with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as reply:
-                if rows.any():
-                    reply.writestr(
-                        "XP_CONTINUOUS_RAW.csv", archive_csv(archive_table(server.xp[rows]))
-                    )
-            return stream.getvalue()
-        query = form["QUERY"][0]
-        ids = np.array(re.search(r"IN \((.*)\)", query)[1].split(","), dtype=np.int64)
-        stars = server.catalogue[np.isin(server.catalogue["source_id"], ids)]
-        if "gaia_source" in query:
-            return votable(stars[[name for name in stars.colnames if name != "av"]])
-        if "maincat" in query:
-            return votable(stars["source_id", "av"])
-        if "distance" in query:
-            return votable(
-                Table({"source_id": stars["source_id"], "distance": 1000 / stars["parallax"]})
-            )
-        return votable(
-            Table({"source_id": stars["source_id"], "period": np.full(len(stars), 0.5)})[:1]
-        )
-
-    def log_message(self, *arguments):
-        pass
+@pytest.fixture(scope="module")
+def sky(stars, xp):
+    spectra = replace(xp[:WITH_XP], source_id=np.asarray(stars["source_id"][:WITH_XP]))
+    sky = Sky(stars, spectra)
+    values = spectra.values @ binning_matrix(spectra.release) @ np.linalg.pinv(binning_matrix(DR4))
+    dr4 = replace(spectra, source_id=sky.dr4_ids[:WITH_XP], release=DR4, values=values)
+    errors = 0.05 * np.abs(values).mean(axis=1, keepdims=True) * np.ones_like(values)
+    sky.spectra["Gaia DR4"] = replace(
+        dr4, values=2 * values - corrected_coefficients(dr4), errors=errors
+    )
+    return sky
 
 
 @pytest.fixture
-def server(xp, mock, monkeypatch):
-    monkeypatch.setattr(archive, "FIRST_WAIT", 0)
+def hosts(sky, monkeypatch):
+    """The stand-ins, in place of the default hosts."""
+    monkeypatch.setattr(asking, "FIRST_WAIT", 0)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.xp, server.catalogue = xp[:40], Table.read(mock / "catalogue.csv")[:40]
-        server.twomass = Table(
-            {"RAJ2000": server.catalogue["ra"], "DEJ2000": server.catalogue["dec"]}
-        )
-        server.twomass["Jmag"], server.twomass["e_Jmag"] = 16.0, 0.1
-        server.requests, server.faults = [], []
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+    with Server("esa", sky) as esa, Server("aip", sky) as aip, Server("vizier", sky) as vizier:
+        defaults = {
+            "ESA": esa.url,
+            "AIP": f"{aip.url}/tap",
+            "VIZIER": vizier.url,
+            "VIZIER_TAP": vizier.url,
+        }
+        for name, address in defaults.items():
+            monkeypatch.setattr(services, name, address)
+        yield SimpleNamespace(esa=esa, aip=aip, vizier=vizier)
 
 
-def fetch(server, ids, folder, **options):
-    return secondlight.fetch(
-        Table({"source_id": ids}), folder, gaia_url=server.url, vizier_url=server.url, **options
+@pytest.fixture
+def credentials(tmp_path):
+    (path := tmp_path / "login.txt").write_text(f"{USER}\n{PASSWORD}\n")
+    return path
+
+
+def batch_sizes(server):
+    return [form["ID"].count(",") + 1 for _, form, _ in server.requests if "ID" in form]
+
+
+def held(folder):
+    return sorted(secondlight.scan(folder / "xp")["source_id"])
+
+
+def test_a_user_with_no_account_gets_everything_and_an_account_of_each_id(hosts, stars, tmp_path):
+    table = secondlight.fetch([7, *stars["source_id"]], tmp_path)
+    assert table["has_xp"].tolist() == [False] + [True] * WITH_XP + [False] * 10
+    assert (
+        Table.read(tmp_path / "empty.csv")["reason"].tolist()
+        == ["not in DR3"] + ["no XP spectrum"] * 10
+    )
+    np.testing.assert_allclose(table["av"][1:], stars["av"])
+    np.testing.assert_allclose(table["distance"][1:], 1000 / stars["parallax"])
+    assert table["period"][1] == 0.5 and held(tmp_path) == stars["source_id"][:WITH_XP].tolist()
+    points = Table.read(tmp_path / "photometry.csv")
+    own = points[points["name"] == stars["source_id"][0]]
+    assert [band.rpartition(".")[2] for band in own["band"]] == [
+        "G",
+        "Gbp",
+        "Grp",
+        "J",
+        "H",
+        "Ks",
+        "W1",
+    ]
+    assert own["is_limit"].tolist().count("True") == 1
+    assert not (
+        batch_sizes(hosts.esa) or hosts.aip.jobs or hosts.esa.rejections or hosts.aip.rejections
     )
 
 
-def test_fetch_gathers_spectra_and_columns_and_lists_the_empty(server, tmp_path):
-    ids = [*range(1, 8), *server.xp.source_id[:10]]
-    table = fetch(server, ids, tmp_path, chunk_size=5)
-    assert table["has_xp"].tolist() == [False] * 7 + [True] * 10
-    assert Table.read(tmp_path / "empty.csv")["source_id"].tolist() == ids[:7]
-    assert {"parallax", "distance", "av", "period"} <= set(table.colnames)
-    np.testing.assert_allclose(table["av"][7:], server.catalogue["av"][:10])
-    assert sorted(secondlight.scan(tmp_path / "xp")["source_id"]) == ids[7:]
+@pytest.mark.parametrize(("signed_in", "sizes"), [(False, [50] * 4 + [30]), (True, [230])])
+def test_esa_takes_over_from_aip_within_its_limits(
+    hosts, stars, credentials, tmp_path, signed_in, sizes
+):
+    hosts.aip.faults, hosts.esa.zips = [("async", 503)] * asking.ATTEMPTS, signed_in
+    ids = [*range(1, 101), *stars["source_id"]]  # the first batches come back as no bytes
+    table = secondlight.fetch(
+        ids, tmp_path / "a", catalogue=False, credentials=credentials if signed_in else None
+    )
+    assert table["has_xp"].sum() == WITH_XP and "took over" in table.meta["notes"][0]
+    assert batch_sizes(hosts.esa) == sizes and not hosts.esa.rejections
 
 
-def test_no_request_has_more_than_5000_ids(server, tmp_path):
-    fetch(server, np.arange(1, 10_002), tmp_path, catalogue=False)
-    assert [len(parse_qs(body)["ID"][0].split(",")) for _, body in server.requests] == [
-        5000,
-        5000,
-        1,
+@pytest.mark.parametrize(("option", "spared"), [("gaia_url", "aip"), ("xp_url", "esa")])
+def test_no_default_host_stands_behind_an_address(hosts, sky, stars, tmp_path, option, spared):
+    with Server("vizier", sky) as wrong, pytest.raises(InputError, match="404"):
+        secondlight.fetch(stars, tmp_path, catalogue=False, **{option: wrong.url})
+    assert len(wrong.requests) == 1 and not (hosts.aip.requests or hosts.esa.requests)
+
+
+@pytest.mark.parametrize("fault", [500, 429, "cut", "html", "hang up"])
+def test_a_passing_fault_is_retried_on_every_service(hosts, stars, tmp_path, fault):
+    hosts.esa.faults = [("sync", fault), ("data", fault)]
+    hosts.aip.faults, hosts.vizier.faults = (
+        [("result", fault)],
+        [("sync", fault), ("viz-bin", fault)],
+    )
+    for name, options in (("aip", {}), ("esa", {"gaia_url": hosts.esa.url, "catalogue": False})):
+        table = secondlight.fetch(stars[:5], tmp_path / name, **options)
+        assert table["has_xp"].all() and not any(
+            "ESA" in n or "left" in n[:4] for n in table.meta["notes"]
+        )
+    points = secondlight.photometry(stars[:60], vizier=True)
+    assert np.sum(points["band"] == "2MASS/2MASS.J") == 60
+    assert not (hosts.esa.faults or hosts.aip.faults or hosts.vizier.faults or hosts.aip.jobs)
+
+
+def test_a_reply_that_is_cut_to_nothing_is_not_taken_for_no_spectra(hosts, stars, tmp_path):
+    hosts.esa.faults = [("data", "nothing")]
+    assert secondlight.fetch(stars[:5], tmp_path, gaia_url=hosts.esa.url)["has_xp"].all()
+
+
+def test_a_refusal_is_not_retried(hosts, sky, stars, tmp_path, monkeypatch):
+    monkeypatch.setitem(sky.spectra, "Gaia DR4", None)
+    with pytest.raises(InputError, match="No services found"):
+        secondlight.fetch([1], tmp_path, release="dr4", catalogue=False)
+    assert len(hosts.esa.requests) == 1
+
+
+def test_a_login_that_lapses_falls_back_to_the_stated_limit(
+    hosts, stars, credentials, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(services.Services, "_sign_in", lambda *arguments: None)
+    options = {"gaia_url": hosts.esa.url, "credentials": credentials, "catalogue": False}
+    assert secondlight.fetch(stars, tmp_path / "a", **options)["has_xp"].sum() == WITH_XP
+    assert batch_sizes(hosts.esa) == [130, 50, 50, 30]
+
+
+def test_a_failed_run_resumes_without_asking_twice(hosts, stars, tmp_path):
+    hosts.esa.faults = [("data", "none")] * 2 + [("data", "hang up")] * asking.ATTEMPTS
+    ids, options = (
+        [*range(1, 51), *stars["source_id"]],
+        {"gaia_url": hosts.esa.url, "catalogue": False},
+    )
+    with pytest.raises(InputError, match="again to resume"):
+        secondlight.fetch(ids, tmp_path, **options)
+    hosts.esa.requests.clear()
+    secondlight.fetch(ids, tmp_path, **options)
+    assert batch_sizes(hosts.esa) == [50, 30] and held(tmp_path) == ids[50 : 50 + WITH_XP]
+
+
+def test_a_table_that_fails_costs_only_its_columns(hosts, stars, tmp_path):
+    hosts.vizier.faults = [("sync", 503)] * asking.ATTEMPTS
+    table = secondlight.fetch(stars[:3], tmp_path)
+    assert "av" not in table.colnames and "left out extinctions" in table.meta["notes"][0]
+    assert "av" in secondlight.fetch(stars[:3], tmp_path).colnames
+
+
+def test_the_cuts_are_fetched_in_slices_within_the_time_and_the_rows(
+    hosts, stars, tmp_path, monkeypatch
+):
+    for module in ("gaia.cuts", "archive.tap"):
+        monkeypatch.setattr(f"secondlight.{module}.MOST_ROWS", 20)
+    monkeypatch.setattr("secondlight.archive.catalogues.FIRST_SLICES", 1)
+    hosts.esa.most_rows, hosts.esa.whole_sky_seconds = 20, 200
+    table = secondlight.fetch(None, tmp_path, cuts=True, catalogue=False, chunk_size=15)
+    assert table["source_id"].tolist() == secondlight.select(stars[:WITH_XP])["source_id"].tolist()
+    hosts.esa.requests.clear()
+    secondlight.fetch(None, tmp_path, cuts=True, catalogue=False)
+    assert len(table) > 80 and not (hosts.esa.requests or hosts.esa.jobs)
+
+
+@pytest.mark.parametrize("release", ["dr3", "dr4"])
+def test_the_printed_parts_are_adql_and_share_out_the_sample(command, sky, stars, release):
+    printed = command("whitedwarf", "select", "--adql", "--release", release)[1]
+    parts = printed.rpartition("Run each part")[0].split(";")
+    check_adql(parts[0])
+    found = [len(sky.database.execute(part).fetchall()) for part in parts]
+    assert sum(found) == len(secondlight.select(stars[:WITH_XP])) and max(found) < sum(found) / 2
+
+
+@pytest.mark.parametrize("password", [PASSWORD, "wr0ng-secret"])
+def test_the_password_goes_to_esas_login_alone(
+    hosts, stars, command, tmp_path, monkeypatch, password
+):
+    monkeypatch.setattr(services, "getpass", lambda prompt: password)
+    stars[:3].write("ids.csv")
+    status, printed = command("whitedwarf", "fetch", "ids.csv", "-o", "out", "--user", USER)
+    assert status == (password != PASSWORD) and password not in printed
+    requests = [r for host in vars(hosts).values() for r in host.requests]
+    assert {path for path, *rest in requests if password in str(rest)} == {"/tap-server/login"}
+    assert "Cookie" not in str([*hosts.aip.requests, *hosts.vizier.requests])
+    assert not any(password.encode() in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
+    with pytest.raises(UsageError, match="no password"):
+        secondlight.fetch(stars, tmp_path, gaia_url="http://me:secret@127.0.0.1:1")
+
+
+def test_check_says_what_works(hosts, command, credentials):
+    hosts.aip.faults = [("async", 503)]
+    status, printed = command("whitedwarf", "fetch", "--check", "--credentials", credentials)
+    assert [line.endswith(": ok") for line in printed.splitlines()] == [
+        False,
+        True,
+        True,
+        True,
+        True,
     ]
+    assert status == 1 and "503" in printed and len(hosts.vizier.requests) == 2
 
 
-@pytest.mark.parametrize("fault", ["500", "cut", "html", "hang up"])
-def test_a_fault_is_retried(server, tmp_path, fault):
-    server.faults = [fault, fault, None, fault]
-    assert fetch(server, server.xp.source_id[:5], tmp_path)["has_xp"].all()
-    assert len(server.requests) == 8
-
-
-def test_a_failed_run_resumes_without_asking_twice(server, tmp_path):
-    ids, server.faults = server.xp.source_id[:12], [None] + ["500"] * 4
-    with pytest.raises(InputError, match="run again to resume"):
-        fetch(server, ids, tmp_path, chunk_size=5, catalogue=False)
-    server.requests.clear()
-    assert fetch(server, ids, tmp_path, catalogue=False)["has_xp"].all()
-    assert [parse_qs(body)["ID"][0].count(",") + 1 for _, body in server.requests] == [7]
-    assert sorted(secondlight.scan(tmp_path / "xp")["source_id"]) == ids.tolist()
-
-
-@pytest.mark.parametrize("fault", ["500", "cut", "html"])
-def test_a_vizier_fault_is_not_taken_for_an_empty_sky(server, fault):
-    server.faults = [None] * 4 + [fault]
-    points = secondlight.photometry(server.catalogue[:3], vizier=True, vizier_url=server.url)
-    assert np.sum(points["band"] == "2MASS/2MASS.J") == 3
-
-
-def test_run_goes_from_bare_ids_to_fits(server, tmp_path):
-    ids = Table({"source_id": server.xp.source_id})
-    fits = secondlight.run(ids, tmp_path, online=True, gaia_url=server.url, vizier_url=server.url)
+@pytest.mark.parametrize("release", ["dr3", "dr4"])
+def test_run_goes_from_dr3_ids_to_fits(hosts, sky, stars, truth, tmp_path, release):
+    labels = Table({"source_id": stars["source_id"], "label": truth["label"][:STARS]})
+    fits = secondlight.run(
+        Table({"GaiaDR3": stars["source_id"]}), tmp_path, online=True, release=release
+    )
+    sources, own = (
+        Table.read(tmp_path / "sources.csv"),
+        sky.dr4_ids if release == "dr4" else stars["source_id"],
+    )
+    assert set(sources["source_id"]) <= set(own) and np.sum(sources["status"] == "ok") > 60
     assert len(fits) == len(Table.read(tmp_path / "candidates.csv")) > 0
-    assert (fits["points"] > 20).all() and (tmp_path / "golden.csv").exists()
+    if release == "dr4":
+        mapped = secondlight.read_labels(labels, to_dr4=tmp_path / "archive" / "catalogue.csv")
+        assert mapped["source_id"].tolist() == own.tolist()
+        assert "no probable match" in (tmp_path / "archive" / "empty.csv").read_text()
+
+
+def test_ids_are_never_taken_for_another_releases(hosts, sky, stars, tmp_path):
+    ids, folder = stars["source_id"][:6].tolist(), tmp_path / "xp"
+    assert "--dr3-ids" in str(secondlight.fetch(ids, tmp_path, release="dr4").meta["notes"])
+    catalogue = secondlight.fetch(ids, tmp_path, release="dr4", dr3_ids=True)
+    assert catalogue["dr3_source_id"].tolist() == ids
+    np.testing.assert_allclose(catalogue["av"], stars["av"][:6])
+    result = secondlight.scan(folder, catalogue=catalogue, ids=Table({"GaiaEDR3": ids[:1]}))
+    assert result["source_id"].tolist() == [sky.dr4_ids[0]] != ids[:1]
+    assert set(secondlight.scan(folder, release="dr3")["status"]) == {
+        "from DR4, but the ids are DR3's"
+    }
+    with pytest.raises(UsageError, match="another folder"):
+        secondlight.fetch(ids, tmp_path)
+    with pytest.raises(UsageError, match="--release dr4"):
+        secondlight.fetch(catalogue, tmp_path / "other")

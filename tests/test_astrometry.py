@@ -63,6 +63,8 @@ def test_a_fast_star_is_followed_to_the_night_it_was_observed(l5):
     ("target", "rows", "reason"),
     [
         ({}, [{"spt": "M8"}], "another spectral type"),
+        ({}, [{"spt": "DA"}], "another spectral type"),
+        ({}, [{"parallax_error": 30.0}], "four times"),
         ({}, [{"j_2mass": 9.0}], "far too bright"),
         ({"name": "Luhman 16A"}, [{"name": "Luhman 16", "spt": "L5+T0.5"}], "not component A"),
         ({"name": "Gl 1 B"}, [{"name": "Gl 1A"}], "not component B"),
@@ -82,13 +84,19 @@ def test_a_companion_gets_its_own_row_from_beside_its_primary(l5):
     assert matched(l5(), primary, companion)["astrometry_row"] == "second (row 2)"
 
 
+def test_a_short_designation_finds_the_long_one(binary_file):
+    table = Table([ROW | {"name": "2MASS J05185995-2828372", "j_2mass": 14.0, "epoch": "J2016.0"}])
+    assert classify(binary_file, astrometry=table)["astrometry"].tolist() == ["ok"]
+
+
 def test_masses_need_an_age_and_follow_it(binary_file):
-    ages = Table({"file": [binary_file.name], "age (Myr)": [500.0], "age_error (Myr)": [200.0]})
+    ages = Table({"file": [binary_file.name], "age (Myr)": [500.0], "age_error": [200.0]})
     (none,), (young,), (old,) = (
         classify(binary_file, **options) for options in ({}, {"astrometry": ages}, {"age": 5})
     )
     assert np.isnan(none["primary_mass"]) and 1400 < none["primary_teff"] < 1750
     assert 0.015 < young["secondary_mass"] < young["primary_mass"] < 0.05 < old["primary_mass"]
     assert young["primary_mass_high"] - young["primary_mass_low"] > 0.01
+    assert young["primary_mass_high"] < 0.06
     with pytest.raises(InputError, match="Myr"):
         classify(binary_file, astrometry=Table({"file": [binary_file.name], "age": [500.0]}))

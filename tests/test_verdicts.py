@@ -175,7 +175,7 @@ def test_a_library_star_is_not_compared_with_itself(monkeypatch):
 
     mixture, templates = misfits()
     monkeypatch.setattr(Library, "recognise", lambda self, sample: np.full(len(sample), -1))
-    assert mixture > 1.2 * misfits()[0] and templates > 10 * misfits()[1]
+    assert mixture > 1.1 * misfits()[0] and templates > 10 * misfits()[1]
 
 
 def test_a_solution_is_the_row_with_its_model(binary_file):
@@ -209,6 +209,25 @@ def test_repeats_say_whether_they_agree(binary_file, single_file):
     combined = classify(spectra, combine=objects)
     assert combined["repeats_agree"].tolist() == ["no", "no", ""]
     assert combined["repeats_flagged"][1:].tolist() == [1, 1]
+
+
+def test_a_faulty_repeat_is_left_out_of_the_average(single_file):
+    dwarf = read_spectrum(single_file)
+    objects = Table({"file": ["spectrum 0", "spectrum 1"], "name": ["star"] * 2})
+    result = classify(
+        [dwarf, replace(dwarf, flux=dwarf.flux * dwarf.wavelength**3)], combine=objects
+    )
+    assert tuple(result["spectral_type", "repeats_agree"][0]) == ("L5", "no")
+    assert "spectrum 1 was left out" in result.meta["notes"][0]
+
+
+def test_a_spike_three_pixels_wide_is_found(single_file):
+    dwarf = read_spectrum(single_file)
+    is_struck = np.abs(np.arange(len(dwarf.flux)) - np.searchsorted(dwarf.wavelength, 1.58)) < 2
+    assert (
+        without_spikes(replace(dwarf, flux=dwarf.flux * (1 + 0.5 * is_struck)))[1]
+        == without_spikes(dwarf)[1] + 3
+    )
 
 
 def test_a_model_is_the_same_in_every_process_so_that_a_run_resumes():

@@ -10,7 +10,7 @@ from secondlight.ultracool.population import Population
 from secondlight.whitedwarf.scanner import score_frame
 from secondlight.workflows.classify import classify
 from secondlight.workflows.convert import convert, import_grid
-from secondlight.workflows.fetch import fetch
+from secondlight.workflows.fetch import check_archives, fetch
 from secondlight.workflows.fit import fit
 from secondlight.workflows.inspection import inspect_ultracool, inspect_white_dwarf
 from secondlight.workflows.mapping import combine, read_labels, train_map, tune
@@ -31,6 +31,7 @@ __all__ = [
     "Spectrum",
     "UsageError",
     "binary_fraction",
+    "check_archives",
     "classify",
     "combine",
     "completeness",

@@ -103,6 +103,8 @@ def run(
     online: Annotated[
         bool, Option("--online", help="Download what is not given from Gaia and VizieR.")
     ] = False,
+    release: o.Release = "dr3",
+    dr3_ids: o.Dr3Ids = False,
     colour_cut: o.ColourCut = True,
     core: o.Core = "carbon-oxygen",
     compare: Annotated[
@@ -112,7 +114,10 @@ def run(
     boundaries: o.Boundaries = None,
     report: o.Report = None,
     figure_format: o.FigureFormat = "png",
+    credentials: o.Credentials = None,
+    user: o.User = None,
     gaia_url: o.GaiaUrl = None,
+    xp_url: o.XpUrl = None,
     vizier_url: o.VizierUrl = None,
     seed: o.Seed = 0,
     overwrite: o.Overwrite = False,

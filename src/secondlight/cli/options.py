@@ -67,7 +67,14 @@ Surveys = Annotated[
         help="A local table of galex, sdss, ps1, 2mass, catwise, ukidss and others. Repeatable.",
     ),
 ]
-GaiaUrl = Annotated[str | None, Option(help="A mirror of the Gaia archive.")]
+Release = Annotated[Literal["dr3", "dr4"], Option(help="Gaia's data release.")]
+Dr3Ids = Annotated[bool, Option("--dr3-ids", help="With --release dr4: the ids are DR3's.")]
+Credentials = Annotated[
+    Path | None, Option(help="File with an ESA user name and password, on two lines.")
+]
+User = Annotated[str | None, Option(help="An ESA user name. The password is asked for.")]
+GaiaUrl = Annotated[str | None, Option(help="A mirror of the Gaia archive, for all Gaia data.")]
+XpUrl = Annotated[str | None, Option(help="A TAP service with DR3 spectra, in place of AIP's.")]
 VizierUrl = Annotated[str | None, Option(help="A mirror of VizieR.")]
 
 

@@ -1,7 +1,7 @@
 """`secondlight whitedwarf`: the commands that score XP spectra."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
@@ -19,6 +19,11 @@ def scan(
     catalogue: o.Catalogue = None,
     photometry: o.Photometry = None,
     ids: o.Ids = None,
+    release: Annotated[
+        Literal["dr3", "dr4"] | None, Option(help="Refuse spectra of the other release.")
+    ] = None,
+    dr3_ids: o.Dr3Ids = False,
+    screen: Annotated[bool, Option(help="Spare ordinary stars the full test.")] = True,
     map: Annotated[Path | None, Option(help="A saved map, whose columns are added.")] = None,
     map_only: Annotated[
         bool, Option("--map-only", help="Apply the map and skip the companion test.")

@@ -1,25 +1,16 @@
-"""Running one function over many tasks: on every core or on a Dask cluster, and resumably."""
+"""Running one function over many tasks: on every core or on a Dask cluster."""
 
-import hashlib
-import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
-import pyarrow.parquet as pq
-from astropy.table import Table
 from threadpoolctl import threadpool_limits
 
-from secondlight.core.arrow import from_arrow, to_arrow
 from secondlight.core.errors import UsageError
-from secondlight.core.files import PathLike, written_whole
 from secondlight.core.notes import collected, note
 from secondlight.core.progress import track
-from secondlight.core.store import code_digest
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -86,54 +77,3 @@ def _with_notes(function: Callable[[T], R], task: T) -> tuple[R, list[str]]:
 def _noted(result: tuple[R, list[str]]) -> R:
     note(*result[1])
     return result[0]
-
-
-class Checkpoints:
-    """A Parquet part for each finished task, beside the output, until the output is written.
-
-    A part is named after the code, the function with all that it holds, the task, and the size and
-    age of the task's files. So changed inputs or settings never find an old part.
-    """
-
-    def __init__(self, output: PathLike) -> None:
-        self.folder = Path(f"{output}.parts")
-        self.paths: list[Path] = []
-
-    def fill(
-        self, runner: Runner, function: Callable[[T], Table], tasks: Sequence[T], description: str
-    ) -> None:
-        """A task is a picklable object with `paths`, the files that it reads."""
-        import joblib
-
-        run = joblib.hash((code_digest(), function))
-        for task in tasks:
-            facts = [(f.st_size, f.st_mtime_ns) for f in map(Path.stat, task.paths)]  # type: ignore[attr-defined]
-            name = hashlib.sha256(repr((run, task, facts)).encode()).hexdigest()[:32]
-            self.paths.append(self.folder / f"part-{name}.parquet")
-        waiting = [n for n, path in enumerate(self.paths) if not _is_whole(path)]
-        noting: Callable = partial(_with_notes, function)
-        results = runner.map(noting, [tasks[n] for n in waiting], description)
-        for (table, notes), n in zip(results, waiting, strict=True):
-            with written_whole(self.paths[n]) as scratch:
-                part = to_arrow(table).replace_schema_metadata({"notes": json.dumps(notes)})
-                pq.write_table(part, scratch)
-
-    def read(self, columns: list[str] | None = None) -> Iterator[Table]:
-        for path in self.paths:
-            with pq.ParquetFile(path) as part:
-                note(*json.loads(part.schema_arrow.metadata[b"notes"]))
-                table = from_arrow(part.read(columns))
-            yield table
-
-    def discard(self) -> None:
-        for path in self.folder.glob(f"part-{'[0-9a-f]' * 32}.parquet"):
-            path.unlink()
-        with suppress(OSError):  # it holds something else
-            self.folder.rmdir()
-
-
-def _is_whole(part: Path) -> bool:
-    try:
-        return bool(pq.read_schema(part).metadata)
-    except (OSError, ValueError):
-        return False

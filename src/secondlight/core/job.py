@@ -20,7 +20,7 @@ from astropy.table import Table
 
 from secondlight import __version__
 from secondlight.core import notes, options
-from secondlight.core.batch import Checkpoints
+from secondlight.core.checkpoints import Checkpoints
 from secondlight.core.destination import Destination, File, Folder
 from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import TABLE_SUFFIXES, PathLike, files_below, identity, suffix

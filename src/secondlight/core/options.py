@@ -18,6 +18,7 @@ from secondlight.core.errors import UsageError
 RANGES: dict[str, tuple[float, float]] = {
     "seed": (0, math.inf),
     "jobs": (1, math.inf),
+    "parts": (1, 1000),
     "min_snr": (0, math.inf),
 }
 RANGES |= {"precision": (0, 1), "false_positive_rate": (0.005, 0.5), "age": (0.001, 14)}

@@ -4,7 +4,6 @@ The format is told from the content, since archives misname their files. Nothing
 file's first bytes.
 """
 
-import gzip
 import io
 import math
 import re
@@ -23,6 +22,7 @@ import pyarrow.parquet as pq
 from astropy.io import fits
 from astropy.table import Table
 from charset_normalizer import from_bytes
+from isal import igzip
 
 from secondlight.core.arrow import from_arrow
 from secondlight.core.delimited import parse_delimited
@@ -70,7 +70,7 @@ def opened(path: PathLike) -> Iterator[IO[bytes]]:
         stream = Path(path).open("rb")  # noqa: SIM115
     with stream:
         is_packed = stream.peek(2)[:2] == b"\x1f\x8b"
-        yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if is_packed else stream
+        yield cast(IO[bytes], igzip.IGzipFile(fileobj=stream)) if is_packed else stream
 
 
 def format_of(stream: IO[bytes]) -> Format:

@@ -1,6 +1,7 @@
 """From the columns of an XP table, in any of its spellings, to arrays."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,16 +12,19 @@ from secondlight.core.arrow import from_arrow
 from secondlight.core.cells import CUT_SHORT, Cells
 from secondlight.core.columns import Columns, find_column, plain
 from secondlight.core.errors import InputError
-from secondlight.gaia.xp import DR3, DR4, NO_ID, Release, Xp, look_up
+from secondlight.gaia.xp import DR3, DR4, NO_ID, SCREENED, Release, Xp, look_up
 
 ID_ALIASES = {
     "source_id": [
+        "GaiaDR4",
+        "gaia_dr4_source_id",
         "GaiaDR3",
         "GaiaEDR3",
         "gaia_dr3_source_id",
         "gaia_source_id",
         "gaia_id",
         "Source",
+        "dr3_source_id",
         "id",
         "designation",
     ]
@@ -37,6 +41,7 @@ LARGE_FILLERS = [-999, -9999, -99999]
 ONE_COEFFICIENT = re.compile(
     r"(e|err|error)?([br]p)(?:coef(?:f|ficient)?s?|c)?(err(?:or)?s?)?(\d+)(err(?:or)?)?"
 )
+Vet = Callable[[Xp], Xp]
 
 
 def wanted_columns(names: list[str], with_correlations: bool) -> list[str]:
@@ -52,8 +57,13 @@ def wanted_columns(names: list[str], with_correlations: bool) -> list[str]:
     ]
 
 
-def xp_from_arrow(table: pa.Table, only: np.ndarray | None = None) -> Xp | None:
-    """Ids that are not in the sorted array `only` are dropped before any array is parsed."""
+def xp_from_arrow(
+    table: pa.Table, only: np.ndarray | None = None, vet: Vet = lambda xp: xp
+) -> Xp | None:
+    """Ids that are not in the sorted array `only` are dropped before any array is parsed.
+
+    Nor are the correlations of any spectra that `vet` screens out.
+    """
     name = find_column(table.column_names, ["source_id", *ID_ALIASES["source_id"]])
     if name is None:
         raise InputError("no column source_id")
@@ -68,9 +78,9 @@ def xp_from_arrow(table: pa.Table, only: np.ndarray | None = None) -> Xp | None:
     }
     columns = _gathered(columns) | columns
     if "bpcoefficients" in columns or "rpcoefficients" in columns:
-        xp = _continuous(ids, columns)
+        xp = _with_correlations(vet(_continuous(ids, columns)), columns)
     elif "flux" in columns:
-        xp = _sampled(ids, columns)
+        xp = vet(_sampled(ids, columns))
     else:
         raise InputError("no columns bp_coefficients and rp_coefficients, nor arrays of flux")
     return replace(xp, status=np.where(ids == NO_ID, "no source_id", xp.status))
@@ -107,29 +117,49 @@ def _continuous(ids: np.ndarray, columns: dict[str, pa.ChunkedArray]) -> Xp:
     release = _release(coefficients["bp"], by_size, "BP coefficients")
     sizes = {"bp": release.bp_size, "rp": release.rp_size}
     status = np.full(len(ids), "ok", object)
-
-    def part(name: str, lengths: dict[str, int]) -> list[np.ndarray] | None:
-        if not all(band + plain(name) in columns for band in lengths):
-            return None
-        matrices = []
-        for band, size in lengths.items():
-            # The archive keeps these in single precision, so every format agrees there.
-            cells = Cells.of(columns[band + plain(name)], np.float32)
-            wrong = (cells.lengths > 1) & (cells.lengths != size) & (status == "ok")
-            status[wrong] = f"{band}_{name} does not have {size:,} numbers"
-            status[wrong & cells.is_cut_short] = f"{band}_{name} {CUT_SHORT}"
-            matrices.append(cells.matrix(size))
-        return matrices
-
     bands = [
         _coefficients(band, cells, sizes[band], status) for band, cells in coefficients.items()
     ]
-    errors = part("coefficient_errors", sizes)
-    correlations = part("coefficient_correlations", {b: n * (n - 1) // 2 for b, n in sizes.items()})
-    joined_errors = None if errors is None else np.hstack(errors)
-    return Xp(
-        ids, status, release, np.hstack(bands), joined_errors, tuple(correlations or ()) or None
+    errors = _part("coefficient_errors", sizes, columns, status)
+    return Xp(ids, status, release, np.hstack(bands), None if errors is None else np.hstack(errors))
+
+
+def _with_correlations(xp: Xp, columns: dict[str, pa.ChunkedArray]) -> Xp:
+    sizes = {"bp": xp.release.bp_size, "rp": xp.release.rp_size}
+    sizes = {band: n * (n - 1) // 2 for band, n in sizes.items()}
+    names = [f"{band}coefficientcorrelations" for band in sizes]
+    if not all(name in columns for name in names):
+        return xp
+    rows = np.flatnonzero(xp.status != SCREENED)
+    status = xp.status.copy()
+    own, wanted = (
+        status[rows],
+        {n: columns[n] if len(rows) == len(xp) else columns[n].take(rows) for n in names},
     )
+    matrices = [np.zeros((len(xp), size), np.float32) for size in sizes.values()]
+    for matrix, parsed in zip(
+        matrices, _part("coefficient_correlations", sizes, wanted, own) or (), strict=True
+    ):
+        matrix[rows] = parsed
+    status[rows] = own
+    return replace(xp, status=status, correlations=tuple(matrices))
+
+
+def _part(
+    name: str, sizes: dict[str, int], columns: dict[str, pa.ChunkedArray], status: np.ndarray
+) -> list[np.ndarray] | None:
+    """A matrix for each band. What is wrong with a row goes into its `status`."""
+    if not all(band + plain(name) in columns for band in sizes):
+        return None
+    matrices = []
+    for band, size in sizes.items():
+        # The archive keeps these in single precision, so every format agrees there.
+        cells = Cells.of(columns[band + plain(name)], np.float32)
+        wrong = (cells.lengths > 1) & (cells.lengths != size) & (status == "ok")
+        status[wrong] = f"{band}_{name} does not have {size:,} numbers"
+        status[wrong & cells.is_cut_short] = f"{band}_{name} {CUT_SHORT}"
+        matrices.append(cells.matrix(size))
+    return matrices
 
 
 def _coefficients(band: str, cells: Cells, size: int, status: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The white dwarf paper's selection from Gaia: one colour–magnitude cut and the quality cuts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +8,12 @@ import numpy as np
 from secondlight.core.columns import Aliases, Columns
 from secondlight.core.errors import naming
 from secondlight.core.tables import TableLike, read_table
+from secondlight.gaia.xp import DR3, Release
 from secondlight.spectra.distances import DISTANCE_ALIASES, refuse_arcseconds
 from secondlight.surveys.names import gaia_g_column
 
 ALIASES = {
-    "source_id": ["GaiaDR3", "GaiaEDR3", "Source"],
+    "source_id": ["GaiaDR4", "GaiaDR3", "GaiaEDR3", "Source"],
     "ra": ["RA_ICRS"],
     "dec": ["DE_ICRS"],
     "pmra": [],
@@ -33,10 +34,15 @@ ALIASES = {
     "astrometric_excess_noise_sig": ["sepsi"],
 }
 # Quantities that follow from other columns when a catalogue lacks them.
-DERIVED: dict[str, tuple[str, str, Callable]] = {
-    "parallax_over_error": ("parallax", "parallax_error", np.divide),
-    "bp_rp": ("phot_bp_mean_mag", "phot_rp_mean_mag", np.subtract),
+FLUXES = tuple(f"phot_{band}_mean_flux" for band in ("bp", "rp", "g"))
+DERIVED: dict[str, tuple[tuple[str, ...], Callable]] = {
+    "parallax_over_error": (("parallax", "parallax_error"), np.divide),
+    "bp_rp": (("phot_bp_mean_mag", "phot_rp_mean_mag"), np.subtract),
+    "phot_bp_rp_excess_factor": (FLUXES, lambda bp, rp, g: (bp + rp) / g),
 }
+EXCESS_IN_DR4 = "({} + {}) / {}".format(*FLUXES)
+MOST_ROWS = 50_000  # that ESA gives anyone who is not signed in
+ID_LIMIT = 12 << 59  # an id starts with the number of its HEALPix cell on the sky
 # Riello et al. (2021): the usual excess factor up to each colour, lowest power first.
 EXCESS = (
     (0.5, (1.154360, 0.033772, 0.032277)),
@@ -68,7 +74,7 @@ class Cut:
             name
             for name in self.columns
             if name not in table
-            and not (name in DERIVED and all(part in table for part in DERIVED[name][:2]))
+            and not (name in DERIVED and all(part in table for part in DERIVED[name][0]))
         ]
 
     def apply(self, table: Columns) -> np.ndarray:
@@ -78,18 +84,18 @@ class Cut:
 
 
 def values_of(table: Columns, name: str) -> np.ndarray:
-    """A column, or what follows from two others."""
+    """A column, or what follows from others."""
     if name in table:
         if name in ("parallax", "parallax_error"):
             return table.numbers(name) * table.factor(
                 name if table.unit(name) else "parallax", "mas"
             )
         return table.numbers(name, below=99 if name.endswith("_mag") else np.inf)
-    one, other, combine = DERIVED[name]
+    parts, combine = DERIVED[name]
+    if not all(part in table for part in parts):
+        return np.full(len(table.table), np.nan)
     with np.errstate(divide="ignore", invalid="ignore"):
-        if one not in table or other not in table:
-            return np.full(len(table.table), np.nan)
-        return combine(values_of(table, one), values_of(table, other))
+        return combine(*(values_of(table, part) for part in parts))
 
 
 def corrected_excess(excess: np.ndarray, colour: np.ndarray) -> np.ndarray:
@@ -103,7 +109,7 @@ def _excess_is_usual(excess: np.ndarray, colour: np.ndarray, g: np.ndarray) -> n
 
 
 def _excess_adql() -> str:
-    limit = "5 * ({} + {} * POWER(phot_g_mean_mag, {}))".format(*EXCESS_SCATTER)
+    limit = "5 * ({} + {:E} * POWER(phot_g_mean_mag, {}))".format(*EXCESS_SCATTER)
     ranges = ("bp_rp < 0.5", "bp_rp >= 0.5 AND bp_rp < 4", "bp_rp >= 4")
     usual = (
         " + ".join(f"({c}) * POWER(bp_rp, {n})" if n else str(c) for n, c in enumerate(terms))
@@ -164,8 +170,29 @@ def chosen_cuts(colour_cut: bool, astrometric_cuts: bool) -> list[Cut]:
     return [*[COLOUR_CUT] * colour_cut, *QUALITY_CUTS, *ASTROMETRIC_CUTS * astrometric_cuts]
 
 
-def as_adql(cuts: list[Cut]) -> str:
-    conditions = ["has_xp_continuous = 'true'", *(cut.adql for cut in cuts)]
-    return f"SELECT {', '.join(ALIASES)}\nFROM gaiadr3.gaia_source\nWHERE " + "\n  AND ".join(
-        conditions
+def source_query(release: Release) -> str:
+    """Up to WHERE. `lists_xp` says whether the archive has the source's spectrum."""
+    more = ["phot_variable_flag", *(f"{flux}_over_error" for flux in FLUXES)]
+    columns = ", ".join(["g.source_id", *list(ALIASES)[1:], *more])
+    if release == DR3:
+        return f"SELECT {columns}, has_xp_continuous AS lists_xp\nFROM gaiadr3.gaia_source AS g"
+    excess = "phot_bp_rp_excess_factor"
+    return (
+        f"SELECT {_in_dr4(columns).replace(EXCESS_IN_DR4, f'{EXCESS_IN_DR4} AS {excess}')}, "
+        "f.has_xp AS lists_xp\nFROM gaiadr4.gaia_source AS g\n"
+        "JOIN gaiadr4.all_source_flags AS f ON f.source_id = g.source_id"
     )
+
+
+def as_adql(cuts: Sequence[Cut], release: Release, ids: tuple[int, int] | None = None) -> str:
+    """For the whole sky, or for the slice of it from one id up to another."""
+    conditions = [cut.adql if release == DR3 else _in_dr4(cut.adql) for cut in cuts]
+    conditions.insert(0, f"{'has_xp_continuous' if release == DR3 else 'f.has_xp'} = 'true'")
+    if ids:
+        conditions.insert(0, f"g.source_id BETWEEN {ids[0]} AND {ids[1] - 1}")
+    return f"{source_query(release)}\nWHERE " + "\n  AND ".join(conditions)
+
+
+def _in_dr4(adql: str) -> str:
+    """Its draft data model has no excess factor."""
+    return adql.replace("phot_bp_rp_excess_factor", EXCESS_IN_DR4)

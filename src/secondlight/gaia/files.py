@@ -1,6 +1,7 @@
 """Reading XP files in bounded memory, cut into pieces that workers can take."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,13 +22,15 @@ from secondlight.core.files import MEGABYTE, TABLE_SUFFIXES, suffix
 from secondlight.core.notes import note
 from secondlight.core.reading import Block, blocks_in, format_of, members, opened, unpacked_limit
 from secondlight.gaia.archive_csv import archive_header, archive_tables
-from secondlight.gaia.columns import ARRAY_COLUMNS, ID_ALIASES, wanted_columns, xp_from_arrow
+from secondlight.gaia.columns import ARRAY_COLUMNS, ID_ALIASES, Vet, wanted_columns, xp_from_arrow
 from secondlight.gaia.xp import DR3, DR4, Xp
 from secondlight.spectra.readers.table import ALIASES as SPECTRUM_ALIASES
 
 XP_SUFFIXES = TABLE_SUFFIXES | {".zip"}
 PIECE = 64 * MEGABYTE
 ROWS_AT_ONCE = 8192
+# A bulk file is named for its inclusive range of HEALPix cells, which are an id's leading bits.
+BULK_NAME, CELL_BITS = re.compile(r"Xp\w+MeanSpectrum_(\d{6})-(\d{6})\."), 43
 KNOWN_NAMES = [*every_name(ID_ALIASES), *ARRAY_COLUMNS, *every_name(SPECTRUM_ALIASES)]
 
 
@@ -54,6 +57,13 @@ class Piece:
     @property
     def paths(self) -> list[Path]:
         return [self.path]
+
+
+def may_hold(path: Path, sorted_ids: np.ndarray) -> bool:
+    if not (cells := BULK_NAME.match(path.name)):
+        return True
+    limits = [min(cell << CELL_BITS, 2**63 - 1) for cell in (int(cells[1]), int(cells[2]) + 1)]
+    return bool(np.diff(np.searchsorted(sorted_ids, limits))[0])
 
 
 def split_into_pieces(paths: Iterable[Path], with_correlations: bool = True) -> list[Piece]:
@@ -84,13 +94,16 @@ def _cuts(path: Path, with_correlations: bool) -> list[int]:
 
 
 def read_piece(
-    piece: Piece, only: np.ndarray | None = None, with_correlations: bool = True
+    piece: Piece,
+    only: np.ndarray | None = None,
+    with_correlations: bool = True,
+    vet: Vet = lambda xp: xp,
 ) -> Iterator[Xp]:
     """Batches of spectra. What was read before any damage comes first, and then an `InputError`."""
     with opened(piece.path) as file, parsing("XP file"):
         for stream in members(file, _xp_members):
             for table in _tables(stream, piece, with_correlations):
-                xp = table if isinstance(table, Xp) else xp_from_arrow(table, only)
+                xp = table if isinstance(table, Xp) else xp_from_arrow(table, only, vet)
                 if xp is not None:
                     yield xp
 

@@ -1,12 +1,15 @@
 """A batch of Gaia XP spectra, as coefficients or as calibrated samples."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-NO_ID = -1
+NO_ID, NO_IDS = -1, np.empty(0, np.int64)
 LOWEST_SNR = 10.0
 REPEATED = "repeated source_id"
+SCREENED = "screened out as an ordinary star"
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,7 @@ class Release:
     bp_size: int
     rp_size: int
     samples: int
+    epoch: float
 
     @property
     def bands(self) -> dict[str, slice]:
@@ -26,8 +30,10 @@ class Release:
         return np.linspace(0.336, 1.020, self.samples)
 
 
-DR3 = Release("DR3", 55, 55, 343)
-DR4 = Release("DR4", 51, 55, 685)
+DR3 = Release("DR3", 55, 55, 343, 2016.0)
+DR4 = Release("DR4", 51, 55, 685, 2017.5)
+RELEASES = {"dr3": DR3, "dr4": DR4}
+ReleaseName = Literal["dr3", "dr4"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,29 @@ class Xp:
         return cls(
             np.array([source_id]), np.array([reason], object), DR3, np.full((1, 110), np.nan)
         )
+
+    @classmethod
+    def join(cls, batches: Sequence["Xp"]) -> "Xp":
+        """They must have one `layout`."""
+
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([getattr(xp, name) for xp in batches])
+
+        if len(batches) == 1:
+            return batches[0]
+        first, bands = batches[0], zip(*(xp.correlations or () for xp in batches), strict=True)
+        return replace(
+            first,
+            source_id=joined("source_id"),
+            status=joined("status"),
+            values=joined("values"),
+            errors=None if first.errors is None else joined("errors"),
+            correlations=tuple(map(np.concatenate, bands)) or None,
+        )
+
+    @property
+    def layout(self) -> tuple[object, ...]:
+        return self.release, self.is_sampled, self.errors is None, self.correlations is None
 
     def __len__(self) -> int:
         return len(self.source_id)
@@ -88,8 +117,12 @@ class Xp:
 
     def cut_at(self, lowest_snr: float) -> "Xp":
         """Sources without errors pass."""
+        return self.refusing(self.snr() <= lowest_snr, f"S/N not above {lowest_snr:g}")
+
+    def refusing(self, rows: np.ndarray | bool, reason: str) -> "Xp":
+        """Those that are refused already keep their reasons."""
         status = self.status.copy()
-        status[(self.snr() <= lowest_snr) & (status == "ok")] = f"S/N not above {lowest_snr:g}"
+        status[rows & (status == "ok")] = reason
         return replace(self, status=status)
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Solution:
     """`row` is the object's row of the results, and `probabilities` are by hypothesis. `samples`
     are posterior draws under its best model."""
@@ -48,6 +48,9 @@ class Solution:
         draw_curves(ax, self.decomposition)
         ax.set_xlabel(self.decomposition.x_label)
         return ax.get_figure(root=True)  # type: ignore[return-value]
+
+    def __repr__(self) -> str:
+        return f"<Solution {self.decomposition.title}>"
 
     def _repr_html_(self) -> str:
         likely = {name: f"{p:.3f}" for name, p in self.probabilities.items() if p >= 0.001}

@@ -31,6 +31,12 @@ def _angle(text: str, degrees_per_unit: int) -> float:
         return np.nan
 
 
+def years_of(date: np.ndarray) -> np.ndarray:
+    """From years, modified Julian dates or Julian dates."""
+    days = date - np.where(date > 1e6, 2451545, 51544.5)
+    return np.where(date > 3000, 2000 + days / 365.25, date)
+
+
 def unit_vectors(positions: np.ndarray) -> np.ndarray:
     ra, dec = np.radians(positions).T
     return np.column_stack([np.cos(dec) * np.cos(ra), np.cos(dec) * np.sin(ra), np.sin(dec)])

@@ -12,6 +12,7 @@ from secondlight.spectra.sky import (
     nearest_of,
     pairs_within,
     separation,
+    years_of,
 )
 from secondlight.surveys.record import Catalogue
 
@@ -58,11 +59,5 @@ def nearest_rows(
 
 
 def _epochs(catalogue: Catalogue, table: Columns) -> np.ndarray:
-    """Years, from a column of years, modified Julian dates or Julian dates."""
-    date = table.numbers("own_epoch")
-    years = np.select(
-        [date > 1e6, date > 3000],
-        [2000 + (date - 2451545) / 365.25, 2000 + (date - 51544.5) / 365.25],
-        date,
-    )
+    years = years_of(table.numbers("own_epoch"))
     return np.where(np.abs(years - catalogue.epoch) < 2 * EPOCH_SPREAD, years, catalogue.epoch)

@@ -4,11 +4,13 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
+from astropy.table import Table
 
-from secondlight.core.errors import InputError
+from secondlight.core.columns import Columns, plain
+from secondlight.core.errors import InputError, naming
 from secondlight.core.tables import TableLike, read_table
 from secondlight.spectra.distances import parallaxes_in
-from secondlight.spectra.sky import GAIA_EPOCH, degrees
+from secondlight.spectra.sky import GAIA_EPOCH, degrees, years_of
 from secondlight.spectra.spectral_types import type_number
 from secondlight.ultracool.magnitudes import two_mass
 from secondlight.ultracool.sample import Sample
@@ -30,12 +32,13 @@ ALIASES = {
     "j_mko": [],
     "j_mko_error": ["j_mko_err", "Jerr_MKO"],
     "spectral_type": ["spt", "spt_ir", "lit_type", "sptype"],
-    "age": [],
-    "age_error": ["age_err", "e_age"],
+    "age": ["age_gyr", "age_myr"],
+    "age_error": ["age_err", "e_age", "age_error_gyr", "age_error_myr"],
 }
 UNKNOWN_J_ERROR = 0.15
 AGES = (0.001, 14.0)  # Gyr
 TYPE = re.compile(r"[FGKMLTY]\s?\d(?:\.\d+)?")
+HOT_TYPE = re.compile(r"[OBA]\d|D[ABCOQZ]|WD")
 PAIR_OF_TYPES = re.compile(r"\+\s?\(?[a-z]*[MLTY]\d")
 
 
@@ -63,6 +66,11 @@ class Astrometry:
             table = read_table(source, ALIASES, "parallax", "parallax_error")
             if "j_2mass" not in table and "j_mko" not in table:
                 raise InputError("the astrometry table has neither j_2mass nor j_mko")
+        with naming(table.origin):
+            return cls._of(table)
+
+    @classmethod
+    def _of(cls, table: Columns) -> "Astrometry":
         if not any(key in table for key in ("file", "source_key", "name", "dec")):
             raise InputError("the astrometry table needs a file or name column, or ra and dec")
         parallax, parallax_error = parallaxes_in(table)
@@ -82,19 +90,23 @@ class Astrometry:
         error = np.hypot(j_error, 5 / np.log(10) * parallax_error / parallax)
         if np.sum((absolute_j < 5) | (absolute_j > 25)) > np.isfinite(absolute_j).sum() / 2:
             raise InputError("the astrometry table gives impossible M_J; parallaxes must be in mas")
-        ages = np.array([table.quantities(name, "Gyr") for name in ("age", "age_error")]).T
-        if np.any((ages[:, 0] < AGES[0]) | (ages[:, 0] > AGES[1])):
-            raise InputError("ages must be 0.001 to 14 Gyr; for Myr, name the column age (Myr)")
         positions = degrees(table.text("ra"), table.text("dec"))
         error = np.where(np.isnan(absolute_j), np.nan, error)
+        epochs = Columns(Table({"epoch": np.strings.lstrip(table.text("epoch"), "Jj")}), {})
+        # Real proper motions are often −99, so they are not taken for fillers.
+        motions = [
+            table.as_written(name) * table.factor(name, "mas/yr") for name in ("pmra", "pmdec")
+        ]
         is_gaia = "ra" in table and table.name("ra") == "RA_ICRS"
         return cls(
             table.origin,
             {name: table.text(name) for name in ("file", "source_key", "name", "spectral_type")},
             positions,
-            np.nan_to_num(table.numbers("epoch"), nan=GAIA_EPOCH if is_gaia else 2000),
-            np.array([table.quantities(name, "mas/yr") for name in ("pmra", "pmdec")]).T,
-            *(parallax, j, absolute_j, error, is_mko, ages),
+            np.nan_to_num(
+                years_of(epochs.as_written("epoch")), nan=GAIA_EPOCH if is_gaia else 2000
+            ),
+            np.transpose(motions),
+            *(parallax, j, absolute_j, error, is_mko, _ages(table)),
         )
 
     @property
@@ -107,6 +119,8 @@ class Astrometry:
     def types(self, row: int) -> list[float]:
         """Those listed, as in `L0|M9.4` or `L7.5+T0.5`. Subdwarfs have a scale of their own."""
         text = self.text["spectral_type"][row]
+        if HOT_TYPE.match(text):
+            return [-np.inf]
         return [] if "sd" in text else list(map(type_number, TYPE.findall(text)))
 
     def lists_a_pair(self, row: int) -> bool:
@@ -131,3 +145,19 @@ class Astrometry:
                 for name, values in facts.items()
             }
         )
+
+
+def _ages(table: Columns) -> np.ndarray:
+    """Columns of ages and their errors, in Gyr. A unit is often stated only once."""
+
+    def factor(name: str, otherwise: float) -> float:
+        if name in table and table.unit(name):
+            return table.factor(name, "Gyr")
+        stated = plain(table.name(name))[-3:] if name in table else ""
+        return {"myr": 1e-3, "gyr": 1.0}.get(stated, otherwise)
+
+    scale = factor("age", 1.0)
+    ages = table.numbers("age") * scale
+    if np.any((ages < AGES[0]) | (ages > AGES[1])):
+        raise InputError("ages must be 0.001 to 14 Gyr; for Myr, name the column age (Myr)")
+    return np.column_stack([ages, table.numbers("age_error") * factor("age_error", scale)])

@@ -13,6 +13,7 @@ from secondlight.core.matching import base_name
 from secondlight.spectra.sky import degrees
 
 DESIGNATION = re.compile(r"(\d\d)(\d\d)(\d\d)\.?(\d*)([+-]\d\d)(\d\d)(\d\d)")
+SHORT_NAME = re.compile(r"(?<!\d)(\d{4})[\d.]*([+-]\d{4})")
 COMPONENT = re.compile(r"\d[\s_]?([A-D]{1,3}|b)$")
 YEAR = re.compile(r"(19|20)\d\d")
 PLACEHOLDER = re.compile(r"(object|target|science|unknown|none)?([\s_]?(observed|name))?", re.I)
@@ -53,6 +54,16 @@ def designated(name: str) -> tuple[str, str] | None:
     if parts := DESIGNATION.search(name.replace("−", "-")):
         return "{}:{}:{}.{}0".format(*parts.groups()[:4]), "{}:{}:{}".format(*parts.groups()[4:])
     return None
+
+
+def short_name(name: str) -> str:
+    """The hours, degrees and minutes of a designation.
+
+    >>> short_name("2MASS J05185995-2828372"), short_name("LHS 2924")
+    ('0518-2828', '')
+    """
+    parts = SHORT_NAME.search(name.replace("−", "-"))
+    return parts[1] + parts[2] if parts else ""
 
 
 def component_of(name: str) -> str:

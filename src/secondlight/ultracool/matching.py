@@ -11,7 +11,7 @@ from secondlight.core.errors import InputError
 from secondlight.core.matching import base_name, rows_by_file
 from secondlight.spectra.sky import moved, pairs_within, separation
 from secondlight.ultracool.astrometry import Astrometry
-from secondlight.ultracool.identity import Identity, component_of, designated
+from secondlight.ultracool.identity import Identity, component_of, designated, short_name
 from secondlight.ultracool.magnitudes import absolute_j
 
 MATCH_RADIUS = 15.0  # arcsec: telescope headers are rough
@@ -23,6 +23,7 @@ USUAL_MOTION = 50 / 4.74
 WIDEST_SEARCH = 300.0  # arcsec
 LARGEST_TYPE_GAP = 3.5
 SAME_MAGNITUDE = 0.01
+UNUSABLE = "needs a J magnitude, and a parallax of four times its stated error"
 
 
 class Matcher:
@@ -38,6 +39,7 @@ class Matcher:
         self.is_by_file = bool(np.any(text["file"] != ""))
         self.by_key = _index(text["source_key"].tolist())
         self.by_name = _index(map(_plain_name, astrometry.names))
+        self.by_short_name = _index(map(short_name, astrometry.names))
 
     def match(
         self, identities: Sequence[Identity], types: np.ndarray, names: Sequence[str]
@@ -61,7 +63,7 @@ class Matcher:
                 doubts = {row: self._shared_magnitude(row, nearby) for row in rows}
             elif rows := self._named(base_name(name), base_name(own.file)):
                 doubts = dict.fromkeys(rows, "")
-            elif rows := self._named(own.name) or nearby:
+            elif rows := self._named(own.name) or nearby or self._alike(own):
                 doubts = {row: self._doubt(row, own, kind, nearby) for row in rows}
             if doubts and all(doubts.values()):
                 return -1, f"{self.astrometry.label(rows[0])} {doubts[rows[0]]}"
@@ -71,10 +73,16 @@ class Matcher:
         row = self._best(rows)
         if row is None or (not self.is_by_file and self._are_several_stars(rows)):
             return -1, f"could be {' or '.join(map(self.astrometry.label, rows[:3]))}"
-        return row, "ok" if np.isfinite(self.astrometry.absolute_j[row]) else "no parallax or J"
+        return row, "ok" if np.isfinite(self.astrometry.absolute_j[row]) else UNUSABLE
 
     def _named(self, *names: str) -> list[int]:
         return next(filter(None, (self.by_name.get(_plain_name(name)) for name in names)), [])
+
+    def _alike(self, own: Identity) -> list[int]:
+        """Rows whose names shorten to the same, as in J0518-2828, if no position can decide."""
+        rows = self.by_short_name.get(short_name(own.name) or short_name(base_name(own.file)), [])
+        positions = self.astrometry.positions
+        return [row for row in rows if np.isnan(positions[row, 0] + own.position[0])]
 
     def _best(self, rows: list[int]) -> int | None:
         """The most exact, unless they conflict. Blank ones lose."""

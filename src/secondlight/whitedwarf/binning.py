@@ -1,6 +1,7 @@
 """Calibrated flux in 20 nm bins, with its covariance, from any kind of spectrum."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from secondlight.gaia.calibration import (
     covariance_through,
 )
 from secondlight.gaia.instrument import WAVELENGTH, line_spread, usual_noise
-from secondlight.gaia.xp import DR3, Xp
+from secondlight.gaia.xp import DR3, Release, Xp
 from secondlight.spectra.resample import resample
 from secondlight.spectra.spectrum import Spectrum
 
@@ -34,20 +35,30 @@ class Binned:
         return Binned(self.flux[rows], self.covariance[rows])
 
 
+@cache
+def binning_matrix(release: Release) -> np.ndarray:
+    """Coefficients times this is the flux in each bin."""
+    return calibration_matrix(release)[:, :: _every(release)] @ BINNING
+
+
+def _every(release: Release) -> int:
+    return (release.samples - 1) // (DR3.samples - 1)
+
+
 def bin_xp(xp: Xp) -> Binned:
     """Without correlations, coefficients are taken as independent. Without errors, the noise is
     read from the spectrum's own wiggles."""
-    every = (xp.release.samples - 1) // (DR3.samples - 1)
+    every = _every(xp.release)
     if xp.is_sampled:
         return bin_samples(
             xp.values[:, ::every], None if xp.errors is None else xp.errors[:, ::every]
         )
     coefficients, to_flux = corrected_coefficients(xp), calibration_matrix(xp.release)[:, ::every]
-    covariance = covariance_through(xp, to_flux @ BINNING)
+    covariance = covariance_through(xp, binning_matrix(xp.release))
     lacking = ~np.isfinite(covariance).all(axis=(1, 2))
     if lacking.any():
         covariance[lacking] = bin_samples(coefficients[lacking] @ to_flux, None).covariance
-    return Binned(coefficients @ (to_flux @ BINNING), covariance)
+    return Binned(coefficients @ binning_matrix(xp.release), covariance)
 
 
 def bin_samples(flux: np.ndarray, errors: np.ndarray | None) -> Binned:

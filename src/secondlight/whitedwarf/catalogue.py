@@ -1,18 +1,16 @@
 """Distances and extinctions by source id, from a user's catalogue."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from astropy.table import Table
 
 from secondlight.core.columns import Columns
 from secondlight.core.errors import InputError
 from secondlight.core.repeats import Merged
 from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia.columns import ID_ALIASES
-from secondlight.gaia.xp import NO_ID, look_up
+from secondlight.gaia.ids import release_of
+from secondlight.gaia.xp import Release, look_up
 from secondlight.spectra.distances import (
     DISTANCE_ALIASES,
     IN_ARCSECONDS,
@@ -32,13 +30,14 @@ class Catalogue:
     source_id: np.ndarray
     around: Surroundings
     faults: np.ndarray
+    release: Release | None = None
 
     @classmethod
     def read(cls, source: TableLike) -> "Catalogue":
         table = read_table(source, ALIASES, "source_id")
         if not any(name in table for name in ("distance", "parallax", "av")):
             raise InputError(f"{table.origin} has none of the columns parallax, distance and av")
-        return cls.of_table(table)
+        return replace(cls.of_table(table), release=release_of(table))
 
     @classmethod
     def of_table(cls, table: Columns) -> "Catalogue":
@@ -68,17 +67,3 @@ class Catalogue:
 
     def faults_of(self, source_id: np.ndarray) -> np.ndarray:
         return look_up(source_id, self.source_id, self.faults, "")
-
-
-def read_ids(source: TableLike | Sequence[int]) -> np.ndarray:
-    """Sorted, distinct ids from a table's `source_id`, or from a bare list."""
-    if not isinstance(source, Table | str | os.PathLike):
-        source = Table({"source_id": source})
-    table = read_table(source, ID_ALIASES)
-    if len(table.table.colnames) == 1:
-        table.aliases = {"source_id": table.table.colnames}
-    table.require("source_id")
-    ids = np.unique(table.identifiers("source_id"))
-    if not np.any(ids != NO_ID):
-        raise InputError(f"{table.origin} has no source ids")
-    return ids[ids != NO_ID]

@@ -1,7 +1,8 @@
 """Scoring XP spectra, in a form that can be sent to any worker."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,9 +12,10 @@ from astropy.table import Table, hstack, vstack
 from secondlight.core.arrow import from_pandas, to_arrow
 from secondlight.core.columns import Columns
 from secondlight.core.errors import InputError
+from secondlight.core.output import scatter
 from secondlight.gaia.columns import wanted_columns, xp_from_arrow
 from secondlight.gaia.files import NotXp, Piece, read_piece, tables_from_astropy
-from secondlight.gaia.xp import LOWEST_SNR, Xp
+from secondlight.gaia.xp import LOWEST_SNR, SCREENED, Release, Xp
 from secondlight.spectra.readers import Given
 from secondlight.spectra.spectrum import Spectrum
 from secondlight.spectra.units import Units
@@ -25,10 +27,12 @@ from secondlight.whitedwarf.catalogue import ALIASES, Catalogue
 from secondlight.whitedwarf.instruments import observed, spectrum_response, status_of
 from secondlight.whitedwarf.joint import Bands
 from secondlight.whitedwarf.map_search import OFF_THE_MAP, XpMap
+from secondlight.whitedwarf.screen import is_ordinary
 
 Source: TypeAlias = Piece | Table | Given
 
 CHUNK = 1024
+MOST_JOINED = 4096
 USUAL_FLUX = 1e-17  # W/m²/nm
 # A spectrum that is offered as a white dwarf's, and is a lone dwarf's, is a mistake.
 REFUSED = (DWARF,)
@@ -51,15 +55,19 @@ class Scanner:
     analysis: Analysis = field(default_factory=Analysis)
     units: Units = field(default_factory=Units)
     bands: Bands | None = None
+    screens: bool = False
+    # If it is known, spectra of another release are refused, since their ids mean other stars.
+    release: Release | None = None
 
-    def __call__(self, source: Source) -> Table:
-        parts = []
-        for name, item in self.read(source):
-            parts.append(self.score(item))
-            parts[-1]["file"] = name
-        if not parts:
-            return hstack([self.score(Xp.of_fault("")), Table({"file": [""]})])[:0]
-        return vstack(parts) if len(parts) > 1 else parts[0]
+    def __call__(self, source: Source) -> Iterator[Table]:
+        """At least one table, though it may have no rows."""
+        name = None
+        for name, item in _joined(self.read(source)):
+            table = self.score(item)
+            table["file"] = name
+            yield table
+        if name is None:
+            yield hstack([self.score(Xp.of_fault("")), Table({"file": [""]})])[:0]
 
     def read(self, source: Source) -> Iterator[tuple[str, Xp | Spectrum]]:
         """Batches of XP, or ordinary spectra, each with its name in the `file` column.
@@ -67,18 +75,37 @@ class Scanner:
         A file that fails gives what it held up to there, and then one row that says why.
         """
         if isinstance(source, Table):
-            batches = (xp_from_arrow(part, self.only) for part in tables_from_astropy(source))
+            batches = (
+                xp_from_arrow(part, self.only, self.vet) for part in tables_from_astropy(source)
+            )
             yield from (("", xp) for xp in batches if xp)
         elif isinstance(source, Given):
             yield from self._ordinary(source)
         else:
             try:
-                for xp in read_piece(source, self.only, with_correlations=not self.map_only):
+                for xp in read_piece(source, self.only, not self.map_only, self.vet):
                     yield source.name, xp
             except NotXp as error:
                 yield from self._ordinary(Given(source.name, source.path), str(error))
             except InputError as error:
                 yield source.name, Xp.of_fault(str(error))
+
+    def vet(self, xp: Xp) -> Xp:
+        """The refusals that need no correlations."""
+        if self.release:
+            xp = xp.refusing(
+                xp.release != self.release,
+                f"from {xp.release.name}, but the ids are {self.release.name}'s",
+            )
+        if not self.screens:
+            return xp
+        xp, distance = xp.cut_at(self.min_snr), np.full(len(xp), np.nan)
+        is_plain = is_ordinary(
+            xp, self.catalogue.of(xp.source_id).distance if self.catalogue else distance
+        )
+        if self.bands:  # they can show what the spectrum hides
+            is_plain &= ~np.isfinite(self.bands.points_of(xp.source_id).flux).any(axis=1)
+        return xp.refusing(is_plain, SCREENED)
 
     def _ordinary(self, given: Given, not_xp: str = "") -> Iterator[tuple[str, Xp | Spectrum]]:
         for entry in given.entries(self.units):
@@ -93,8 +120,20 @@ class Scanner:
                 (xp.status == "ok") & ~xp.has_both_bands, "the map needs XP coefficients", xp.status
             )
         else:
-            outcomes = self.outcomes(item if isinstance(item, Spectrum) else xp)
-            table.update(vstack([outcome.table for outcome in outcomes]), copy=False)
+            # The first row is always taken, so that the table has its columns.
+            rows = np.union1d(0, np.flatnonzero(xp.status == "ok"))
+            tested = (
+                item if isinstance(item, Spectrum) else xp if len(rows) == len(xp) else xp[rows]
+            )
+            found, status = (
+                vstack([outcome.table for outcome in self.outcomes(tested)]),
+                xp.status.copy(),
+            )
+            status[rows] = found["status"]
+            table.update(
+                found if len(rows) == len(xp) else scatter(found, rows, len(xp)), copy=False
+            )
+            table["status"] = status.astype(str)
         table["snr"] = xp.snr().astype(np.float32)
         if self.xp_map:
             table.update(self.xp_map.apply(xp), copy=False)
@@ -150,6 +189,23 @@ class Scanner:
         return outcome
 
 
+def _joined(items: Iterable[tuple[str, Xp | Spectrum]]) -> Iterator[tuple[str, Xp | Spectrum]]:
+    """The test has a fixed cost for each batch, so those that hold little to test wait for more."""
+    for key, run in groupby(items, lambda item: (item[0], getattr(item[1], "layout", None))):
+        waiting: list[Xp] = []
+        for name, item in run:
+            if isinstance(item, Spectrum):
+                yield name, item
+                continue
+            waiting.append(item)
+            tested = sum(np.count_nonzero(xp.status == "ok") for xp in waiting)
+            if tested >= CHUNK / 4 or sum(map(len, waiting)) >= MOST_JOINED:
+                yield name, Xp.join(waiting)
+                waiting = []
+        if waiting:
+            yield key[0], Xp.join(waiting)
+
+
 def score_frame(frame: Any) -> Any:
     """The companion test on a pandas frame of XP columns, as LSDB's `map_partitions` calls it.
 
@@ -167,7 +223,7 @@ def score_frame(frame: Any) -> Any:
         assert xp is not None
         known = from_pandas(frame.select_dtypes("number").reset_index(drop=True))
         known["source_id"] = rows = np.arange(len(frame))  # a frame may repeat an id, or lack one
-        scanner = Scanner(catalogue=Catalogue.of_table(Columns(known, ALIASES)))
-        table = scanner.score(replace(xp, source_id=rows))
+        scanner = Scanner(catalogue=Catalogue.of_table(Columns(known, ALIASES)), screens=True)
+        table = scanner.score(scanner.vet(replace(xp, source_id=rows)))
         table["source_id"] = xp.source_id
     return to_arrow(table).to_pandas()[: len(frame)].set_axis(frame.index)

@@ -11,7 +11,7 @@ from astropy.table import Table
 from secondlight.core.errors import UsageError
 from secondlight.core.files import PathLike
 from secondlight.core.matching import base_name
-from secondlight.core.output import Legend
+from secondlight.core.output import Legend, described
 from secondlight.core.tables import TableLike
 from secondlight.reports.plot import Decomposition
 from secondlight.reports.solution import Solution
@@ -123,7 +123,7 @@ class Classifier:
 
     def require_explanations(self) -> None:
         if not self.method.can.explains:
-            raise UsageError(f"the {self.method.name} method fits no pair, so it has no figures")
+            raise UsageError(f"the {self.method.name} method fits no pair to draw or inspect")
 
     @property
     def settings(self) -> dict[str, object]:
@@ -175,7 +175,9 @@ class Classifier:
                     part_names=(f"{pair[0]} primary", f"{pair[1]} secondary"),
                     shaded=TELLURIC_BANDS,
                 )
-                yield Solution(row, why.probabilities, Table(why.samples, copy=False), plot)
+                yield Solution(
+                    row, why.probabilities, described(Table(why.samples, copy=False), LEGEND), plot
+                )
 
     def _known(self, loaded: Loaded) -> tuple[Sample, dict[str, np.ndarray]]:
         sample, matches = loaded.matched(self.matcher)

@@ -18,9 +18,9 @@ from secondlight.core.output import parquet_schema
 from secondlight.core.progress import track
 from secondlight.core.tables import TableLike
 from secondlight.gaia.columns import xp_to_arrow
+from secondlight.gaia.ids import read_ids
 from secondlight.gaia.xp import Xp
 from secondlight.sed.grid_files import load_grid
-from secondlight.whitedwarf.catalogue import read_ids
 from secondlight.whitedwarf.scanner import Scanner
 from secondlight.workflows.scan import XpInput, xp_sources
 
@@ -37,8 +37,8 @@ def convert(
     overwrite: bool = False,
 ) -> Table:
     """Store XP spectra as one Parquet file, and return how many rows of each status were met."""
-    sources = xp_sources(xp)
     reader = Scanner(only=None if ids is None else read_ids(ids), map_only=not correlations)
+    sources = xp_sources(xp, only=reader.only)
     counts: Counter[str] = Counter()
 
     def tables() -> Iterator[pa.Table]:

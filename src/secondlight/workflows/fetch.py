@@ -1,105 +1,97 @@
-"""`whitedwarf fetch`."""
+"""`whitedwarf fetch`. The archives' clients load on first use, since pyvo is slow to import."""
 
-import hashlib
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow.parquet as pq
-from astropy.table import Table, join, vstack
+from astropy.table import Table
 
-from secondlight.core.arrow import from_arrow, to_arrow
 from secondlight.core.destination import Folder
-from secondlight.core.errors import InputError, UsageError
-from secondlight.core.files import PathLike, written_whole
+from secondlight.core.errors import UsageError
+from secondlight.core.files import PathLike
 from secondlight.core.job import Job, command
-from secondlight.core.progress import track
-from secondlight.core.tables import TableLike
-from secondlight.gaia.archive import MOST_IDS, SOURCE_QUERIES, Archive, with_retries
-from secondlight.gaia.files import EmptyZip, Piece, read_piece
-from secondlight.whitedwarf.catalogue import read_ids
+from secondlight.core.notes import note
+from secondlight.gaia.cuts import chosen_cuts
+from secondlight.gaia.ids import Ids, id_table, needs_mapping, read_ids
+from secondlight.gaia.xp import DR4, RELEASES, ReleaseName
+from secondlight.workflows.photometry import photometry
+
+FETCH_FOLDER = Folder(["empty.csv", "catalogue.csv", "photometry.csv"])
 
 
-@command("whitedwarf fetch", output=Folder(["empty.csv", "catalogue.csv"]))
+@command("whitedwarf fetch", output=FETCH_FOLDER)
 def fetch(
-    ids: TableLike,
+    ids: Ids | None,
     output: PathLike,
     *,
-    chunk_size: int = MOST_IDS,
+    cuts: bool = False,
+    release: ReleaseName = "dr3",
+    dr3_ids: bool = False,
+    chunk_size: int = 5000,
     catalogue: bool = True,
+    credentials: PathLike | None = None,
+    user: str | None = None,
     gaia_url: str | None = None,
+    xp_url: str | None = None,
     vizier_url: str | None = None,
     overwrite: bool = False,
 ) -> Table:
-    """Download DR3 XP spectra into `output`/xp, with catalogue.csv and empty.csv beside them.
+    """Download XP spectra into `output`/xp, with catalogue.csv and photometry.csv beside them.
 
-    Each chunk is kept once it is complete, so running again resumes. Returns the catalogue: for
-    every id, `has_xp`, its Gaia columns, distance, extinction and any eclipsing period.
+    The sources are `ids` or, with `cuts`, all that pass the paper's cuts. empty.csv says why any
+    has no spectrum. Each batch is kept once it is complete, so running again resumes. Returns the
+    catalogue: for every id, `has_xp`, its Gaia columns, distance, extinction and any period.
     """
+    from secondlight.archive.catalogues import Catalogues
+    from secondlight.archive.downloads import Downloads
+    from secondlight.archive.sample import Sample
+    from secondlight.archive.services import MOST_IDS, Login, Services
+
     if not 1 <= chunk_size <= MOST_IDS:
-        raise UsageError(f"the archive takes 1 to {MOST_IDS:,} ids at a time")
-    folder, archive = Path(output), Archive(gaia_url, vizier_url)
-    wanted = read_ids(ids)
-    # What is already on disk is never asked for twice, even if the list or the chunks have changed.
-    held = np.concatenate([wanted[:0], *map(_ids_in, sorted(folder.glob("xp/*.zip")))])
-    asked = np.concatenate([held, *map(np.load, folder.glob(".fetched/asked-*.npy"))])
-    for chunk in track(_chunks(np.setdiff1d(wanted, asked), chunk_size), "Fetching spectra"):
-        held = np.append(held, with_retries(partial(_download, archive, chunk, folder)))
-    table = Table({"source_id": wanted, "has_xp": np.isin(wanted, held)})
-    Job.current().write_table(table[~table["has_xp"]][["source_id"]], folder / "empty.csv")
-    for kind in SOURCE_QUERIES if catalogue else ():
-        rows = vstack(
-            [
-                _rows(archive, kind, chunk, folder)
-                for chunk in track(_chunks(wanted, chunk_size), f"Fetching {kind}")
-            ]
-        )
-        rows = rows[np.unique(rows["source_id"], return_index=True)[1]]
-        if len(rows):
-            table = join(table, rows, keys="source_id", join_type="left")
-    Job.current().write_table(table, folder / "catalogue.csv")
-    return table
+        raise UsageError(f"the archives take 1 to {MOST_IDS:,} ids at a time")
+    if (ids is None) != cuts:
+        raise UsageError("give a list of ids, or --cuts for the paper's sample, and not both")
+    folder, own = Path(output), RELEASES[release]
+    given = None if ids is None else id_table(ids)
+    is_dr3 = given is not None and needs_mapping(given, own, dr3_ids)
+    services = Services(own, gaia_url, xp_url, vizier_url, Login.of(credentials, user))
+    downloads = Downloads(folder / "xp", folder / ".fetched")
+    downloads.claim(own)
+    tables = Catalogues(services, downloads.records, chunk_size)
+
+    if given is None:
+        sample = Sample.of_cuts(tables, chosen_cuts(colour_cut=True, astrometric_cuts=False))
+    else:
+        sample = Sample.of_ids(tables, read_ids(given), is_dr3, with_columns=catalogue)
+    held = downloads.complete(services, sample.ids, sample.listed, chunk_size)
+    stars = sample.catalogue(held)
+    if catalogue:
+        stars, surveys = sample.with_more(tables, stars)
+        if np.ma.count(stars.columns.get("phot_g_mean_mag", [])):
+            Job.current().write_table(photometry(stars, surveys=surveys), folder / "photometry.csv")
+    empty = sample.without_spectra(held)
+    if own == DR4 and not is_dr3 and (unknown := np.sum(empty["reason"] == "not in DR4")):
+        note(f"{unknown:,} ids are not in DR4; if the list is of DR3's ids, pass --dr3-ids")
+    Job.current().write_table(empty, folder / "empty.csv")
+    Job.current().write_table(stars, folder / "catalogue.csv")
+    stars.meta["empty"] = len(empty)
+    return stars
 
 
-def _chunks(ids: np.ndarray, size: int) -> list[np.ndarray]:
-    return [ids[start : start + size] for start in range(0, len(ids), size)]
+@command("whitedwarf fetch")
+def check_archives(
+    *,
+    release: ReleaseName = "dr3",
+    credentials: PathLike | None = None,
+    user: str | None = None,
+    gaia_url: str | None = None,
+    xp_url: str | None = None,
+    vizier_url: str | None = None,
+) -> Table:
+    """Make one tiny request to each service that `fetch` would use. `status` is `ok` or why not."""
+    from secondlight.archive.checking import checks
+    from secondlight.archive.services import Login, Services
 
-
-def _name(ids: np.ndarray) -> str:
-    return hashlib.sha256(ids.tobytes()).hexdigest()[:16]
-
-
-def _ids_in(path: Path) -> np.ndarray:
-    try:
-        return np.concatenate(
-            [
-                np.empty(0, np.int64),
-                *(xp.source_id for xp in read_piece(Piece(path), with_correlations=False)),
-            ]
-        )
-    except EmptyZip:
-        return np.empty(0, np.int64)
-
-
-def _download(archive: Archive, ids: np.ndarray, folder: Path) -> np.ndarray:
-    target = folder / "xp" / f"{_name(ids)}.zip"
-    with written_whole(target) as scratch:
-        archive.download_xp(ids, scratch)
-        received = _ids_in(scratch)  # a zip that was cut short fails here, and is asked for again
-        if not np.isin(received, ids).all():
-            raise InputError("the reply holds sources that were not asked for")
-    if not len(received):
-        target.unlink()
-    with written_whole(folder / ".fetched" / f"asked-{_name(ids)}.npy") as scratch:
-        np.save(scratch, np.setdiff1d(ids, received))
-    return received
-
-
-def _rows(archive: Archive, kind: str, ids: np.ndarray, folder: Path) -> Table:
-    path = folder / ".fetched" / f"{kind}-{_name(ids)}.parquet"
-    if not path.exists():
-        with written_whole(path) as scratch:
-            pq.write_table(
-                to_arrow(with_retries(partial(archive.source_table, kind, ids))), scratch
-            )
-    return from_arrow(pq.read_table(path))
+    services = Services(
+        RELEASES[release], gaia_url, xp_url, vizier_url, Login.of(credentials, user)
+    )
+    return Table(rows=list(checks(services)), names=["service", "address", "status"])

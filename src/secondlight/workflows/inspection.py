@@ -8,6 +8,7 @@ from secondlight.core.files import PathLike
 from secondlight.core.job import command
 from secondlight.core.output import described
 from secondlight.core.tables import TableLike
+from secondlight.gaia.ids import read_ids
 from secondlight.gaia.xp import NO_ID, Xp
 from secondlight.reports.solution import Solution
 from secondlight.reports.twobody import solution_of
@@ -18,7 +19,7 @@ from secondlight.surveys.curves import known_bands
 from secondlight.twobody.analysis import Analysis, Outcome
 from secondlight.ultracool.model import Choices
 from secondlight.ultracool.registry import MethodName, PriorName
-from secondlight.whitedwarf.catalogue import Catalogue, read_ids
+from secondlight.whitedwarf.catalogue import Catalogue
 from secondlight.whitedwarf.fitter import Fitter
 from secondlight.whitedwarf.joint import Bands
 from secondlight.whitedwarf.scanner import Scanner

@@ -9,6 +9,7 @@ import numpy as np
 from astropy.table import Table, vstack
 
 from secondlight.core.batch import Runner
+from secondlight.core.columns import Columns
 from secondlight.core.destination import ECHOED_TABLE, PAGE, TABLE, Folder
 from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import PathLike
@@ -18,12 +19,12 @@ from secondlight.core.options import listed
 from secondlight.core.output import described, scatter
 from secondlight.core.progress import track
 from secondlight.core.tables import TableLike
+from secondlight.gaia.ids import IdMap, read_ids
 from secondlight.gaia.xp import LOWEST_SNR, REPEATED, Release, Xp, repeats
 from secondlight.reports.html import write_report
 from secondlight.som import tuning
 from secondlight.som.labelling import FEWEST_KNOWN, POSITIVE, UNKNOWN, cross_validated_fraction
 from secondlight.som.map import MapSettings, unit_length
-from secondlight.whitedwarf.catalogue import read_ids
 from secondlight.whitedwarf.combined import combined_score, features_of
 from secondlight.whitedwarf.context import Studies
 from secondlight.whitedwarf.labels import Labels
@@ -75,8 +76,8 @@ class LabelledSample:
         min_snr: float,
     ) -> "LabelledSample":
         known = Labels.read(listed(labels), listed(binaries))
-        sources = xp_sources(xp, False)
         reader = Scanner(map_only=True, only=None if ids is None else read_ids(ids))
+        sources = xp_sources(xp, False, reader.only)
 
         def read_one(source: Source) -> list[tuple[Table, np.ndarray, Release]]:
             batches = []
@@ -134,11 +135,17 @@ def read_labels(
     output: PathLike | None = None,
     *,
     binaries: Tables = (),
+    to_dr4: TableLike | None = None,
     overwrite: bool = False,
 ) -> Table:
-    """Turn catalogues of spectral types into `source_id` and `label`, by the paper's rules."""
+    """Turn catalogues of spectral types into `source_id` and `label`, by the paper's rules.
+
+    `to_dr4` is a catalogue with both releases' ids, through which DR3's labels become DR4's.
+    """
     known = Labels.read(listed(labels), listed(binaries))
     table = Table({"source_id": known.source_id, "label": LABEL_WORDS[known.label]})
+    if to_dr4 is not None:
+        table = IdMap.read(to_dr4).mapped(Columns(table, {}, "the labels"))
     Job.current().write_table(table, output)
     return table
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from astropy.table import Table, join, vstack
@@ -15,13 +14,11 @@ from secondlight.core.files import PathLike
 from secondlight.core.job import Job, command
 from secondlight.core.notes import note
 from secondlight.core.output import Legend, described
-from secondlight.core.progress import track
 from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia import cuts
-from secondlight.gaia.archive import Archive, with_retries
 from secondlight.gaia.calibration import corrected_coefficients, covariance_through, jpas_matrix
 from secondlight.gaia.columns import ID_ALIASES
-from secondlight.gaia.xp import Xp
+from secondlight.gaia.xp import Xp, look_up
 from secondlight.spectra.bands import AB
 from secondlight.spectra.distances import distances_in, extinctions_in
 from secondlight.spectra.sky import GAIA_EPOCH, degrees, moved
@@ -83,6 +80,8 @@ def photometry(
         stars.table = stars.table[stars.flags("is_candidate")]
     ids, positions = stars.identifiers("source_id"), degrees(stars.text("ra"), stars.text("dec"))
     motions = np.column_stack([stars.numbers("pmra"), stars.numbers("pmdec")])
+    years = GAIA_EPOCH - np.nan_to_num(stars.numbers("ref_epoch"), nan=GAIA_EPOCH)
+    positions = moved(positions, motions, years)
     if needed and "pmra" not in stars:
         note("no proper motions given, so positions were not moved")
 
@@ -90,9 +89,9 @@ def photometry(
     for name, catalogue in CATALOGUES.items():
         source = local.get(name)
         if source is None and vizier and catalogue.vizier and len(ids):
-            source = _from_vizier(Archive(vizier=vizier_url), name, catalogue, positions, motions)
+            source = _from_vizier(vizier_url, name, catalogue, positions, motions)
         if source is not None and not (isinstance(source, Table) and not len(source)):
-            parts.append(_matched(SURVEYS[name], catalogue, source, positions, motions))
+            parts.append(_matched(SURVEYS[name], catalogue, source, ids, positions, motions))
     points = Points.join(parts)
     for why, count in Counter(points.left_out[points.left_out != ""]).items():
         note(f"{count:,} points left out: {why}")
@@ -120,12 +119,18 @@ def _matched(
     survey: Survey,
     catalogue: Catalogue,
     source: TableLike,
+    ids: np.ndarray,
     positions: np.ndarray,
     motions: np.ndarray,
 ) -> Points:
-    """The survey's points for each star, from the nearest row that has a good one."""
+    """The survey's points for each star, from the nearest row that has a good one.
+
+    A table with Gaia's `source_id` and no positions has been matched already.
+    """
     aliases = {**position_aliases(catalogue), **survey.flag_columns}
-    table = read_table(source, aliases, "own_ra", "own_dec")
+    table = read_table(source, aliases)
+    if not (is_matched := "source_id" in table and "own_ra" not in table):
+        table = read_table(source, aliases, "own_ra", "own_dec")
     table.aliases = {**aliases, **own_positions(table.table.colnames)}
     with naming(table.origin):
         if not (bands := survey_columns(table.table, survey)):
@@ -133,10 +138,13 @@ def _matched(
         points = wide_points(table, bands).as_measured()
     if absent := [flag for flag in survey.flag_columns if flag not in table]:
         note(f"{survey.name} has no column {', '.join(absent)}, so those flags were not applied")
-    if unplaced := np.isnan(degrees(table.text("own_ra"), table.text("own_dec"))[:, 0]).sum():
-        note(f"{table.origin}: rows without a position that can be read: {unplaced:,}")
-    usable = np.isin(np.arange(len(table.table)), points.row[points.left_out != FLAGGED])
-    nearest = nearest_rows(catalogue, table, usable, positions, motions)
+    if is_matched:
+        nearest = look_up(ids, *np.unique(table.identifiers("source_id"), return_index=True), -1)
+    else:
+        if unplaced := np.isnan(degrees(table.text("own_ra"), table.text("own_dec"))[:, 0]).sum():
+            note(f"{table.origin}: rows without a position that can be read: {unplaced:,}")
+        usable = np.isin(np.arange(len(table.table)), points.row[points.left_out != FLAGGED])
+        nearest = nearest_rows(catalogue, table, usable, positions, motions)
     pairs = Table({"row": points.row, "point": np.arange(len(points))})
     if not len(points) or not (nearest >= 0).any():
         return points[:0]
@@ -157,7 +165,9 @@ def _jpas(xp: XpInput, ids: np.ndarray) -> Iterator[Points]:
         {source_id: row for row, source_id in enumerate(ids.tolist())},
         Scanner(only=np.unique(ids)),
     )
-    batches = (item for source in xp_sources(xp) for _, item in reader.read(source))
+    batches = (
+        item for source in xp_sources(xp, only=reader.only) for _, item in reader.read(source)
+    )
     usable = (xp[xp.has_both_bands & (xp.status == "ok")] for xp in batches if isinstance(xp, Xp))
     for batch in filter(len, usable):
         bands, matrix = jpas_matrix(batch.release)
@@ -172,25 +182,24 @@ def _jpas(xp: XpInput, ids: np.ndarray) -> Iterator[Points]:
 
 
 def _from_vizier(
-    archive: Archive, name: str, catalogue: Catalogue, positions: np.ndarray, motions: np.ndarray
+    address: str | None, name: str, catalogue: Catalogue, positions: np.ndarray, motions: np.ndarray
 ) -> Table:
-    placed = np.flatnonzero(np.isfinite(positions).all(axis=1))
+    from secondlight.archive.asking import in_batches
+    from secondlight.archive.services import Services
+    from secondlight.archive.vizier import cone_search
+
+    def ask(rows: np.ndarray) -> Table:
+        centres = moved(positions[rows], motions[rows], catalogue.epoch - GAIA_EPOCH)
+        return cone_search(
+            server, catalogue.vizier, centres, search_radius(catalogue, motions[rows])
+        )
+
+    server, placed = (
+        Services(vizier_url=address).vizier,
+        np.flatnonzero(np.isfinite(positions[:, 0])),
+    )
     # Slow stars go together, so that a few fast ones do not widen every cone.
     placed = placed[np.argsort(np.nan_to_num(np.hypot(*motions[placed].T)))]
-    replies = []
-    for start in track(range(0, len(placed), CONES_AT_ONCE), f"Asking VizieR for {name}"):
-        rows = placed[start : start + CONES_AT_ONCE]
-        centres = moved(positions[rows], motions[rows], catalogue.epoch - GAIA_EPOCH)
-        replies.append(
-            with_retries(
-                partial(
-                    archive.cone_search,
-                    catalogue.vizier,
-                    centres,
-                    search_radius(catalogue, motions[rows]),
-                )
-            )
-        )
-    return vstack(
-        [reply for reply in replies if len(reply)] or [Table()], metadata_conflicts="silent"
-    )
+    with naming(f"{name} from {server}"):
+        replies = list(in_batches(ask, placed, CONES_AT_ONCE, f"Asking VizieR for {name}"))
+    return vstack(list(filter(len, replies)) or [Table()], metadata_conflicts="silent")

@@ -3,11 +3,12 @@
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from astropy.table import Table, join, vstack
+from astropy.table import Table, hstack, join
 
 from secondlight.core.destination import PAGE, Folder
 from secondlight.core.errors import InputError, UsageError
@@ -16,6 +17,8 @@ from secondlight.core.job import Job, command
 from secondlight.core.options import listed, paths_in
 from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia import cuts
+from secondlight.gaia.ids import IdMap, id_table, needs_mapping, read_ids
+from secondlight.gaia.xp import DR4, RELEASES, ReleaseName
 from secondlight.reports.html import Section, write_report
 from secondlight.sed.masses import Core
 from secondlight.sed.readers import rows_named
@@ -31,7 +34,7 @@ from secondlight.workflows import classify, scan
 from secondlight.workflows.classifier import Classifier
 from secondlight.workflows.context import CONTEXT_FILES, write_context
 from secondlight.workflows.fetch import fetch
-from secondlight.workflows.fit import fit_section, read_sources
+from secondlight.workflows.fit import Photometries, fit_section, read_sources
 from secondlight.workflows.mapping import Tables, combine, train_map
 from secondlight.workflows.photometry import photometry as gather_photometry
 from secondlight.workflows.results import FigureFormat, Pictures
@@ -60,6 +63,8 @@ def run(
     photometry: TableLike | None = None,
     surveys: Mapping[str, TableLike] | None = None,
     online: bool = False,
+    release: ReleaseName = "dr3",
+    dr3_ids: bool = False,
     colour_cut: bool = True,
     core: Core = "carbon-oxygen",
     compare: Tables = (),
@@ -67,7 +72,10 @@ def run(
     boundaries: TableLike | None = None,
     report: PathLike | None = None,
     figure_format: FigureFormat = "png",
+    credentials: PathLike | None = None,
+    user: str | None = None,
     gaia_url: str | None = None,
+    xp_url: str | None = None,
     vizier_url: str | None = None,
     seed: int = 0,
     overwrite: bool = False,
@@ -75,8 +83,8 @@ def run(
     """From a catalogue or a list of ids to a golden sample, with each stage's table in `output`.
 
     Spectra come from `xp`, and photometry from `photometry` or from `surveys`. With `online`, what
-    is not given is fetched. Spectra and photometry are fitted together. `embedding` and
-    `boundaries` are as for `train_map`. The golden sample's parameters are set beside those in
+    is not given is fetched, as by `fetch`. Spectra and photometry are fitted together. `embedding`
+    and `boundaries` are as for `train_map`. The golden sample's parameters are set beside those in
     each table of `compare`. Returns the fits; `meta["stages"]` has a line for each stage.
     """
     if xp is None and not online:
@@ -90,24 +98,29 @@ def run(
     }
     studies = Studies.read(embedding, boundaries)
     stars = read_table(catalogue, catalogues.ALIASES | cuts.ALIASES).table
+    given, own = id_table(stars), RELEASES[release]
+    dr3_ids = needs_mapping(given, own, dr3_ids)
     if len(stars.colnames) == 1:
-        stars = Table({"source_id": catalogues.read_ids(stars)})
-    selected, known = select(stars, colour_cut=colour_cut, skip_missing=True), stars
+        stars = Table({"source_id": read_ids(given)})
+    choose = partial(select, colour_cut=colour_cut, skip_missing=True, release=release)
+    known, fetched = stars, None
     if xp is None:
-        known = fetch(
-            selected,
-            folder / "archive",
-            gaia_url=gaia_url,
-            vizier_url=vizier_url,
-            overwrite=overwrite,
-        )
-        xp, selected = (
-            folder / "archive" / "xp",
-            select(known, colour_cut=colour_cut, skip_missing=True),
-        )
-    xp = scan.inputs_of(scan.xp_sources(xp))
+        access: dict[str, Any] = {"credentials": credentials, "user": user, "xp_url": xp_url}
+        access |= {"gaia_url": gaia_url, "vizier_url": vizier_url, "overwrite": overwrite}
+        xp, points = (folder / "archive" / name for name in ("xp", "photometry.csv"))
+        known = fetch(choose(stars), xp.parent, release=release, dr3_ids=dr3_ids, **access)
+        fetched = read_table(points, {}).table if points.exists() else None
+    elif dr3_ids:
+        raise UsageError("DR3 ids become DR4's through the archive: drop --xp, or run fetch first")
+    elif own == DR4 and "ref_epoch" not in stars.colnames:
+        known = hstack([stars, Table({"ref_epoch": np.full(len(stars), own.epoch)})])
+    labels = [_in_dr4(table, known) if own == DR4 else table for table in listed(labels)]
+    if not len(selected := choose(known)):
+        raise InputError("no source passes the cuts")
+    xp = scan.inputs_of(scan.xp_sources(xp, only=read_ids(selected)))
     sections = search_sections(
-        selected, known, folder, xp, labels, photometry, surveys, online, core, vizier_url, seed
+        *(selected, known, folder, xp, labels, photometry, surveys, online, core, vizier_url, seed),
+        fetched,
     )
     write_context(folder, sections[0].table, read_stars(selected), studies, figure_format)
     _describe_fits(sections[1:], others, folder, core, figure_format)
@@ -119,6 +132,12 @@ def run(
         *(f"{s.title}: {s.summary}" for s in sections),
     ]
     return result
+
+
+def _in_dr4(labels: TableLike, catalogue: Table) -> TableLike:
+    """Published labels are DR3's, unless they say otherwise."""
+    table = id_table(labels)
+    return IdMap.read(catalogue).mapped(table) if needs_mapping(table, DR4, True) else labels
 
 
 def _title(path: PathLike, compare: Tables) -> str:
@@ -172,13 +191,14 @@ def search_sections(
     core: Core = "carbon-oxygen",
     vizier_url: str | None = None,
     seed: int = 0,
+    fetched: Table | None = None,
 ) -> list[Section]:
     """Distances come from the whole `catalogue`, where no cut has hidden a conflict."""
     stars = read_table(selected, catalogues.ALIASES, "source_id")
     known = catalogue if any(name in stars for name in ("parallax", "distance", "av")) else None
     details = _one_row_each(selected)
 
-    def search(points: Table | None) -> tuple[Table, Table]:
+    def search(points: Photometries | None) -> tuple[Table, Table]:
         """Every source's row; and the candidates', with what the catalogue says of them."""
         given: dict[str, Any] = {"catalogue": known, "photometry": points, "ids": selected}
         if isinstance(labels, Table) or labels:
@@ -195,27 +215,24 @@ def search_sections(
         ) else found
 
     # What is at hand is used for every source, but VizieR is asked only about the candidates.
-    points = joint = None
+    points = None
+    joint: Any = None
     if photometry is not None:
         points = joint = rows_named(photometry, np.asarray(details["source_id"]))
         if not len(points):
             raise InputError("the photometry has none of the selected sources")
     elif surveys:
         joint = gather_photometry(details, surveys=surveys)
+    elif fetched is not None:
+        joint = rows_named(fetched, np.asarray(details["source_id"]))
     sources, candidates = search(joint)
     if len(candidates) and photometry is None:
         points = gather_photometry(
             candidates, surveys=surveys, vizier=online, xp=xp, vizier_url=vizier_url
         )
         if online:
-            joint = (
-                points
-                if joint is None
-                else vstack(
-                    [joint[~np.isin(joint["name"], points["name"])], points],
-                    metadata_conflicts="silent",
-                )
-            )
+            others = [] if joint is None else [joint[~np.isin(joint["name"], points["name"])]]
+            joint = [*filter(len, others), points]
             sources, candidates = search(joint)
     for name, table in (("selected", selected), ("sources", sources), ("candidates", candidates)):
         Job.current().write_table(table, folder / f"{name}.csv")

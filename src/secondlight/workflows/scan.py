@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,8 +21,28 @@ from secondlight.core.options import listed, paths_in
 from secondlight.core.output import Legend, described
 from secondlight.core.tables import TableLike
 from secondlight.gaia.columns import ARRAY_COLUMNS
-from secondlight.gaia.files import XP_SUFFIXES, Piece, is_xp_table, split_into_pieces
-from secondlight.gaia.xp import LOWEST_SNR, NO_ID, REPEATED, Xp, repeats
+from secondlight.gaia.files import (
+    PIECE,
+    XP_SUFFIXES,
+    Piece,
+    is_xp_table,
+    may_hold,
+    split_into_pieces,
+)
+from secondlight.gaia.ids import IdMap, Ids, id_table, needs_mapping, read_ids, release_of
+from secondlight.gaia.repeats import repeated_rows
+from secondlight.gaia.xp import (
+    DR4,
+    LOWEST_SNR,
+    NO_ID,
+    NO_IDS,
+    RELEASES,
+    REPEATED,
+    Release,
+    ReleaseName,
+    Xp,
+    look_up,
+)
 from secondlight.reports import citations
 from secondlight.reports.html import Section
 from secondlight.reports.plot import Decomposition
@@ -32,7 +53,7 @@ from secondlight.spectra.readers.table import is_spectrum
 from secondlight.spectra.units import Units
 from secondlight.surveys.curves import known_bands
 from secondlight.twobody.analysis import Analysis
-from secondlight.whitedwarf.catalogue import Catalogue, read_ids
+from secondlight.whitedwarf.catalogue import Catalogue
 from secondlight.whitedwarf.joint import Bands
 from secondlight.whitedwarf.map_search import XpMap
 from secondlight.whitedwarf.scanner import Scanner, Source
@@ -51,8 +72,8 @@ from secondlight.workflows.spectrum_files import Spectra, holder_of
 # XP files, folders, tables or frames, and ordinary spectra as `classify` takes them.
 XpInput: TypeAlias = Spectra
 
-# Below this much input, processes would spend more on starting than they gain over threads.
-SMALL_INPUT = 1024 * MEGABYTE
+# With this little input or so few cores, processes would gain nothing over threads.
+SMALL_INPUT, FEW_CORES = 1024 * MEGABYTE, 4
 TABLE_ROWS = 2000
 MERITS = ("snr", "binary_score")
 MAP_COLUMNS = ("neuron_row", "neuron_col", "binary_fraction", "map_verdict")
@@ -66,17 +87,23 @@ LEGEND: Legend = {
 }
 
 
-def xp_sources(xp: XpInput, with_correlations: bool = True) -> list[Source]:
+def xp_sources(
+    xp: XpInput, with_correlations: bool = True, only: np.ndarray | None = None
+) -> list[Source]:
+    """Bulk files whose names cover none of the sorted ids in `only` are not opened."""
     sources: list[Source] = []
     if paths := paths_in(xp):
         files = Job.current().find(paths, XP_SUFFIXES, unless_holding=ARRAY_COLUMNS)
-        sources += split_into_pieces(files, with_correlations)
+        wanted = [file for file in files if only is None or may_hold(file, only)]
+        if len(wanted) < len(files):
+            note(f"skipped {len(files) - len(wanted):,} bulk files that cover none of the ids")
+        sources += split_into_pieces(wanted, with_correlations)
     for number, one in enumerate(listed(xp)):
         if isinstance(one, Table) and (is_xp_table(one) or not is_spectrum(one)):
             sources += [one[at : at + TABLE_ROWS] for at in range(0, max(len(one), 1), TABLE_ROWS)]
         elif not isinstance(one, str | os.PathLike):
             sources.append(Given(f"spectrum {number}", one))
-    if not sources:
+    if not sources and not paths:
         raise InputError("no spectra were given")
     return sources
 
@@ -94,7 +121,10 @@ def scan(
     *,
     catalogue: TableLike | None = None,
     photometry: Photometries | None = None,
-    ids: TableLike | Sequence[int] | None = None,
+    ids: Ids | None = None,
+    release: ReleaseName | None = None,
+    dr3_ids: bool = False,
+    screen: bool = True,
     map: PathLike | None = None,
     map_only: bool = False,
     min_snr: float = LOWEST_SNR,
@@ -115,22 +145,33 @@ def scan(
     `xp` is files, folders, tables or frames of XP, or spectra as `classify` takes them.
     `catalogue` gives parallaxes and extinctions by `source_id`. The bands of `photometry`, in any
     layout that `fit` reads, are fitted together with the XP spectrum of the source that they name.
+    Ids that say that they are DR3's, or with `dr3_ids` any, become those of `release` through the
+    catalogue. `screen` spares ordinary stars the full test.
     With `output`, every row is streamed to that file, and at most the 10,000 best are returned.
     """
     if map_only and map is None:
         raise UsageError("--map-only needs --map")
     if map_only and photometry is not None:
         raise UsageError("the map uses no photometry: drop --map-only or --photometry")
-    sources = xp_sources(xp, not map_only)
+    known = None if catalogue is None else Catalogue.read(catalogue)
+    own = RELEASES[release] if release else known.release if known else None
+    only, own = (None, own) if ids is None else _wanted(ids, own, dr3_ids, catalogue)
+    if known and known.release not in (None, own):
+        raise UsageError(
+            f"the catalogue is of {known.release.name}; fetch that of the spectra's release"
+        )
+    sources = xp_sources(xp, not map_only, only)
     scanner = Scanner(
         None if map is None else XpMap.load(map),
         map_only,
-        None if catalogue is None else Catalogue.read(catalogue),
-        None if ids is None else read_ids(ids),
+        known,
+        only,
         min_snr,
         Analysis(pair_rate, min_probability, core),
         Units(wavelength_unit, flux_unit),
         None if photometry is None else read_bands(photometry),
+        screen and not map_only,
+        own,
     )
     settings = {
         "map": map,
@@ -141,23 +182,59 @@ def scan(
     if not map_only:
         settings |= {"pair_rate": pair_rate, "min_probability": min_probability, "core": core}
         settings |= {
+            "screen": screen,
             "with_catalogue": catalogue is not None,
             "with_photometry": photometry is not None,
         }
 
-    prepare(lambda: scanner.score(Xp.of_fault("")))
-    paths = {source.path for source in sources if isinstance(source, Piece)}
-    small = sum(path.stat().st_size for path in paths) < SMALL_INPUT
-    runner, checkpoints = Runner(scheduler, jobs, threads=small or map_only), None
-    if output is not None and len(sources) > 1 and all(isinstance(s, Piece) for s in sources):
-        checkpoints = Job.current().checkpoints(output)
-        checkpoints.fill(runner, scanner, sources, "Scanning")
-    held = [] if checkpoints else list(runner.map(scanner, sources, "Scanning"))
-    parts = _finished(checkpoints.read if checkpoints else lambda columns=None: iter(held), scanner)
-    table = collect((described(part, LEGEND, **settings) for part in parts), output)
+    table = collect(
+        (
+            described(part, LEGEND, **settings)
+            for part in _scanned(scanner, sources, output, scheduler, jobs)
+        ),
+        output,
+    )
     _note_matches(table, scanner)
     Pictures(report, figures, figure_format).write(section(table, sources, scanner))
     return table
+
+
+def _wanted(
+    ids: Ids, release: Release | None, dr3_ids: bool, catalogue: TableLike | None
+) -> tuple[np.ndarray, Release | None]:
+    """The ids as the spectra have them, and their release if anything tells it."""
+    table = id_table(ids)
+    if release == DR4 and needs_mapping(table, release, dr3_ids):
+        return read_ids(IdMap.read(catalogue).mapped(table)), release
+    return read_ids(table), release_of(table) or release
+
+
+def _scanned(
+    scanner: Scanner,
+    sources: list[Source],
+    output: PathLike | None,
+    scheduler: str | None,
+    jobs: int | None,
+) -> Iterator[Table]:
+    """Every row, in parts. Those of large files wait on disk if there is an output."""
+    prepare(lambda: scanner.score(Xp.of_fault("")))
+    size = sum(path.stat().st_size for path in {s.path for s in sources if isinstance(s, Piece)})
+    threads = scanner.map_only or size < SMALL_INPUT or (jobs or os.cpu_count() or 1) <= FEW_CORES
+    runner, on_disk = Runner(scheduler, jobs, threads), all(isinstance(s, Piece) for s in sources)
+    if output is not None and on_disk and (len(sources) > 1 or size > PIECE):
+        checkpoints = Job.current().checkpoints(output)
+        checkpoints.fill(runner, scanner, sources, "Scanning")
+        return _finished(checkpoints.read, scanner, checkpoints.folder)
+    held = [
+        part
+        for parts in runner.map(partial(_listed, scanner), sources, "Scanning")
+        for part in parts
+    ]
+    return _finished(lambda columns=None: held, scanner, None)
+
+
+def _listed(scanner: Scanner, source: Source) -> list[Table]:
+    return list(scanner(source))
 
 
 def read_bands(photometry: Photometries) -> Bands:
@@ -177,7 +254,9 @@ def _note_matches(table: Table, scanner: Scanner) -> None:
         note(f"{known:,} of {len(scored):,} scored rows used photometry")
 
 
-def _finished(read: Callable[..., Iterable[Table]], scanner: Scanner) -> Iterator[Table]:
+def _finished(
+    read: Callable[..., Iterable[Table]], scanner: Scanner, folder: Path | None
+) -> Iterator[Table]:
     """The parts with repeated ids refused, and then a row for each wanted id that no file had."""
 
     def keys_of(part: Table) -> list[np.ndarray]:
@@ -186,10 +265,11 @@ def _finished(read: Callable[..., Iterable[Table]], scanner: Scanner) -> Iterato
         return [np.asarray(part["source_id"]), np.asarray(part["status"] == "ok"), *merits]
 
     names = ["source_id", "status", *MERITS[: 1 if scanner.map_only else 2]]
-    keys = [keys_of(part[names]) for part in read(names)]
-    every_id, *merits = (np.concatenate(column) for column in zip(*keys, strict=True))
-    repeated = np.split(repeats(every_id, *merits), np.cumsum([len(key[0]) for key in keys]))
-    for part, rows in zip(read(), repeated, strict=False):
+    repeated = repeated_rows((keys_of(part[names]) for part in read(names)), folder)
+    wanted = NO_IDS if scanner.only is None else scanner.only
+    is_absent, places = np.ones(len(wanted) + 1, bool), np.arange(len(wanted))
+    for rows, part in zip(repeated, read(), strict=True):
+        is_absent[look_up(np.asarray(part["source_id"]), wanted, places, -1)] = False
         if rows.any():
             blank = scanner.score(Xp.of_fault(REPEATED))
             for name in set(blank.colnames) - {"source_id", "snr", *MAP_COLUMNS}:
@@ -197,8 +277,7 @@ def _finished(read: Callable[..., Iterable[Table]], scanner: Scanner) -> Iterato
                     rows, blank[name][0], np.ma.filled(part[name], blank[name][0])
                 )
         yield part
-    absent = every_id[:0] if scanner.only is None else np.setdiff1d(scanner.only, every_id)
-    if len(absent):
+    if len(absent := wanted[is_absent[:-1]]):
         rest = scanner.score(Xp.of_fault("not in the input files"))[np.zeros(len(absent), int)]
         rest["source_id"], rest["file"] = absent, ""
         yield rest
@@ -214,7 +293,9 @@ def section(
         wanted = rows[rows["status"] == "ok"]
         files = set(np.ma.filled(wanted["file"], "").tolist())
         files |= set(map(holder_of, files))
-        drawing = replace(scanner, only=np.unique(wanted["source_id"]), map_only=False)
+        drawing = replace(
+            scanner, only=np.unique(wanted["source_id"]), map_only=False, screens=False
+        )
         drawn: dict[tuple[str, int], Decomposition] = {}
         for source in sources:
             if getattr(source, "name", "") in files:

@@ -17,7 +17,7 @@ from secondlight.core.output import described
 from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia import cuts
 from secondlight.gaia.columns import ID_ALIASES
-from secondlight.gaia.xp import NO_ID
+from secondlight.gaia.xp import NO_ID, RELEASES, ReleaseName
 from secondlight.spectra.sky import GAIA_EPOCH, POSITION_ALIASES, degrees, moved, nearest_within
 
 COLOUR_NOTE = "the colour cut loses about 90% of all white dwarf pairs; --no-colour-cut keeps them"
@@ -32,6 +32,7 @@ def select(
     colour_cut: bool = True,
     astrometric_cuts: bool = False,
     skip_missing: bool = False,
+    release: ReleaseName = "dr3",
     overwrite: bool = False,
 ) -> Table:
     """Apply the paper's cuts. `meta["removed"]` counts what each one took, in order.
@@ -57,15 +58,35 @@ def select(
     for name, absent in lacking.items():
         note(f"skipped the {name} cut: no column {', '.join(absent)}")
     note(*[COLOUR_NOTE] * ("colour" in removed))
+    if release == "dr4" and "excess_factor" in removed:
+        note("the excess factor was cut by Riello's fit, which is for DR3")
+    if len(kept) == cuts.MOST_ROWS:
+        note(f"{table.origin} has {len(kept):,} rows, where ESA cuts a query; see fetch --cuts")
     selected = described(table.table[kept], {}, read=len(kept), removed=removed)
     Job.current().write_table(selected, output)
     return selected
 
 
 @command("whitedwarf select")
-def selection_query(*, colour_cut: bool = True, astrometric_cuts: bool = False) -> str:
-    """The same cuts as ADQL for the Gaia archive."""
-    return cuts.as_adql(cuts.chosen_cuts(colour_cut, astrometric_cuts))
+def selection_query(
+    *,
+    colour_cut: bool = True,
+    astrometric_cuts: bool = False,
+    release: ReleaseName = "dr3",
+    parts: int = 1,
+) -> str:
+    """The same cuts as ADQL for the Gaia archive: a query for each of `parts` slices of the sky.
+
+    ESA cuts a query at 50,000 rows for anyone who is not signed in, so one part needs a login.
+    """
+    chosen, own = cuts.chosen_cuts(colour_cut, astrometric_cuts), RELEASES[release]
+    if parts == 1:
+        return cuts.as_adql(chosen, own)
+    return ";\n\n".join(
+        f"-- Part {n + 1} of {parts}\n"
+        + cuts.as_adql(chosen, own, (n * cuts.ID_LIMIT // parts, (n + 1) * cuts.ID_LIMIT // parts))
+        for n in range(parts)
+    )
 
 
 @command("whitedwarf crossmatch", output=ECHOED_TABLE)
@@ -112,7 +133,8 @@ def crossmatch(
         if by_position and unnamed.any():
             here, there = (degrees(table.text("ra"), table.text("dec")) for table in (ours, theirs))
             motion = np.column_stack([ours.numbers("pmra"), ours.numbers("pmdec")])
-            for years in (0, epoch - GAIA_EPOCH):
+            own_epoch = np.nan_to_num(ours.numbers("ref_epoch"), nan=GAIA_EPOCH)
+            for years in (0 * own_epoch, epoch - own_epoch):
                 found |= nearest_within(moved(here, motion, years), there[unnamed], radius)[0] >= 0
         name = "in_" + (
             str(number)

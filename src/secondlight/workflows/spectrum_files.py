@@ -23,7 +23,7 @@ from secondlight.ultracool.identity import Identity
 from secondlight.ultracool.matching import Matcher
 from secondlight.ultracool.repeats import combined
 from secondlight.ultracool.sample import Sample
-from secondlight.ultracool.standards import standards
+from secondlight.ultracool.standards import NO_COVERAGE, NO_SIGNAL, OK, TOO_EARLY, standards
 
 # Paths, tables, frames, `Spectrum` objects or specutils spectra: one, or any collection.
 Spectra: TypeAlias = PathLike | Spectrum | Iterable[Any] | Any
@@ -135,6 +135,16 @@ def grouped(entries: Sequence[Entry], objects: TableLike) -> list[Repeats]:
     ]
 
 
+def _sound(one: Repeats, status: np.ndarray) -> np.ndarray:
+    """The spectra to average. A faint or short one adds to the rest; a faulty one does not."""
+    sound = np.isin(status, (OK, TOO_EARLY, NO_SIGNAL, NO_COVERAGE))
+    if not np.any(status == OK):
+        return np.ones(len(status), bool)
+    for row in np.flatnonzero(~sound):
+        note(f"{one.members[row].name} was left out of {one.name}: {status[row]}")
+    return sound
+
+
 def load(items: Sequence[Item], units: Units) -> Loaded:
     """A row for each object, of which one file can hold many."""
     objects: list[Repeats] = []
@@ -151,9 +161,10 @@ def load(items: Sequence[Item], units: Units) -> Loaded:
     if len(sample) > len(objects):
         rows = np.split(np.arange(len(sample)), np.cumsum(list(map(len, spectra)))[:-1])
         repeats = {n: sample[own] for n, own in enumerate(rows) if len(own) > 1}
-        parts = [
-            combined(repeats[n]) if n in repeats else sample[own] for n, own in enumerate(rows)
-        ]
+        status = standards().match(sample)[1]
+        parts = [sample[own] for own in rows]
+        for n in repeats:
+            parts[n] = combined(repeats[n][_sound(objects[n], status[rows[n]])])
         sample = Sample.join(parts)
     identities = [
         Identity.of(one.members[0].name, own[0].target)

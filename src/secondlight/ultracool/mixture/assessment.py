@@ -17,7 +17,7 @@ from secondlight.ultracool.mixture.hypotheses import (
     NORMAL,
     PAIRS,
 )
-from secondlight.ultracool.mixture.likelihood import Fit
+from secondlight.ultracool.mixture.likelihood import WRONG_MAGNITUDE, Fit
 from secondlight.ultracool.mixture.observed import Observed
 from secondlight.ultracool.mixture.priors import RANKING, named_prior, relative, score
 from secondlight.ultracool.mixture.spectra import best_pair, best_single
@@ -59,29 +59,42 @@ class Assessment:
         weights = relative(self.total[:, PAIRS]) * RANKING.pairs
         return weights / weights.sum(axis=1, keepdims=True)
 
+    @cached_property
+    def excess(self) -> np.ndarray:
+        """Magnitudes brighter than a normal single with this spectrum."""
+        weights = relative(self.spectrum[:, NORMAL])
+        expected = np.average(self.fit.absolute_j[:, NORMAL], 1, weights)
+        return expected - self.sample.known["absolute_j"]
+
+    @property
+    def is_beyond_any_pair(self) -> np.ndarray:
+        return self.excess - 2 * self.sample.known["absolute_j_error"] > EQUAL_PAIR
+
+    @cached_property
+    def kinds(self) -> np.ndarray:
+        """Their probabilities for one star. A normal one that is far too bright is peculiar."""
+        kinds = named_prior(self.choices.prior).kinds(self.total)
+        moved = kinds[:, 0] * self.is_beyond_any_pair
+        return kinds + np.outer(moved, [-1, 1, 0, 0])
+
     def columns(self) -> dict[str, np.ndarray]:
         fit, known, prior = self.fit, self.sample.known, named_prior(self.choices.prior)
         scores = score(self.spectrum, self.total)
         false_alarm = self._false_alarm(scores, slice(None))
         flagged = false_alarm <= self.choices.false_positive_rate
-        as_single = relative(self.spectrum[:, NORMAL])
-        expected_j = (as_single * fit.absolute_j[:, NORMAL]).sum(axis=1) / as_single.sum(axis=1)
-        excess = expected_j - known["absolute_j"]
         gain = prior.evidence(self.total) - prior.evidence(self.spectrum)
-        beyond_any_pair = excess - 2 * known["absolute_j_error"] > EQUAL_PAIR
-        kinds = np.array(KINDS)[prior.kinds(self.total).argmax(axis=1)]
         largest_misfit = np.interp(self.types, MISFIT_TYPES, LARGEST_MISFIT)
         return {
             "status": np.where(fit.misfit > largest_misfit, NO_MODEL_FITS, "ok"),
-            "if_alone": np.where(beyond_any_pair & (kinds == "single"), "peculiar", kinds),
+            "if_alone": np.array(KINDS)[self.kinds.argmax(axis=1)],
             "binary_score": scores,
             "is_candidate": flagged,
             "false_alarm": false_alarm,
             "p_binary": prior.p_binary(self.spectrum, self.total),
             **describe_pair(fit, self.pairs, known),
             "ruled_out": _longest_run(self._ruled_out(scores, ~flagged)),
-            "j_excess": excess,
-            "is_overluminous": (gain > np.log(10)) & (excess > 0) | beyond_any_pair,
+            "j_excess": self.excess,
+            "is_overluminous": (gain > np.log(10)) & (self.excess > 0) | self.is_beyond_any_pair,
             "misfit": fit.misfit,
             "blur": np.full(len(scores), fit.clouds.instrument.blur),
         }
@@ -89,7 +102,7 @@ class Assessment:
     def explanations(self) -> list[Explanation]:
         prior = named_prior(self.choices.prior)
         p_binary = prior.p_binary(self.spectrum, self.total)
-        alone = prior.kinds(self.total) * (1 - p_binary[:, None])
+        alone = self.kinds * (1 - p_binary[:, None])
         singles = (self.total[:, ALONE] + np.log(prior.alone)).argmax(axis=1)
         samples = draws(self.fit, self.pairs, self.sample.known, SAMPLES)
         explained = []
@@ -103,7 +116,9 @@ class Assessment:
         return explained
 
     def _false_alarm(self, scores: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
-        error = self.sample.known["absolute_j_error"][rows]
+        """A magnitude that no hypothesis explains is set aside, as if there were none."""
+        explained = self.total.max(axis=1) - self.spectrum.max(axis=1) > np.log(2 * WRONG_MAGNITUDE)
+        error = np.where(explained, self.sample.known["absolute_j_error"], np.nan)[rows]
         return self.unseen.false_alarm(scores, self.types[rows], self.observed.noise[rows], error)
 
     def _ruled_out(self, scores: np.ndarray, tested: np.ndarray) -> np.ndarray:

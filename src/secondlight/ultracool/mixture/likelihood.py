@@ -18,8 +18,8 @@ from secondlight.ultracool.mixture.observed import Observed, noise_variance
 
 # Degrees of freedom of the clouds and of M_J, set on unseen library singles and their blends.
 TAIL, MAGNITUDE_TAIL = 6, 4
-# On that scale, the likelihood that a parallax or magnitude is simply wrong: 3% over 6 mag. It keeps
-# an excess that no pair could give from counting for one.
+# On that scale, the likelihood that a parallax or magnitude is simply wrong: 3% over 6 mag. It
+# keeps an excess that no pair could give from counting for one.
 WRONG_MAGNITUDE = 0.013
 BLUR_EVIDENCE = 4.0  # log-likelihood by which a blur must win
 NOISE_STEP = 0.2  # in its log; spectra within a step share their weights

@@ -1,0 +1,1 @@
+"""Clients of the Gaia archive, AIP and VizieR."""
