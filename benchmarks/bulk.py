@@ -9,14 +9,15 @@ import pyarrow.parquet as pq
 from astropy.table import Table
 from common import outside_grids, row, run_sections, share
 from fit_screen import is_for_training
-from speed import command, measured, released
+from speed import command, released
 
 import secondlight
 from secondlight.core.arrow import from_arrow
 from secondlight.gaia.columns import xp_to_arrow
 from secondlight.gaia.files import Piece, read_piece
 from secondlight.gaia.instrument import usual_errors
-from secondlight.gaia.xp import SCREENED, Xp
+from secondlight.gaia.xp import Xp
+from secondlight.whitedwarf.screen import is_ordinary
 
 
 def _read(path):
@@ -48,17 +49,22 @@ def screen(data, scratch):
         ),
         "white dwarfs and pairs (simulated)": mock,
         "hot subdwarfs (real, with median errors)": replace(hot, errors=usual_errors(hot.values)),
-        "hot white dwarfs and nebulae (real)": _read(data / "xp/hot_white_dwarfs_and_nebulae.parquet"),
+        "hot white dwarfs and nebulae (real)": _read(
+            data / "xp/hot_white_dwarfs_and_nebulae.parquet"
+        ),
     }
     row("sample", "screened out", "the full test's candidates that are lost")
     for name, xp in samples.items():
-        table = from_arrow(xp_to_arrow(xp))
-        is_out = secondlight.scan(table)["status"] == SCREENED
-        row(name, share(is_out), share(is_out[secondlight.scan(table, screen=False)["is_candidate"]]))
+        table, is_out = from_arrow(xp_to_arrow(xp)), is_ordinary(xp, np.full(len(xp), np.nan))
+        row(
+            name,
+            share(is_out),
+            share(is_out[secondlight.scan(table, screen=False)["is_candidate"]]),
+        )
 
 
 def bulk_file(data, scratch, count):
-    """Real field stars and 1% of simulated white dwarfs, with real correlations and other columns."""
+    """Real field stars and 1% of simulated white dwarfs, with real correlations."""
     real = pq.read_table(data / "xp/full_covariance.parquet").to_pylist()
     stars, mock = _field_stars(data), _mock(data, scratch, count // 100, 0.1)
     xp = Xp.join([stars[np.arange(count - len(mock)) % len(stars)], mock])
@@ -81,18 +87,30 @@ def speed(data, scratch):
     path, count = bulk_file(data, scratch, 40_000), 40_000
     Table({"source_id": [1]}).write(scratch / "one.csv")
     words = ["whitedwarf", "scan", path, "-o", scratch / "new.csv"]
-    for _ in range(2):
-        old = released(scratch, *words[:-1], scratch / "old.csv")
-        new = command(*words)
-        row("0.1.0", f"{count / old[0]:,.0f}/s", "now", f"{count / new[0]:,.0f}/s", new[1], "MB", old[0] / new[0])
+    command(*words, "--ids", scratch / "one.csv")  # so that neither waits for the disk or compiles
+    old, new = released(scratch, *words[:-1], scratch / "old.csv"), command(*words)
+    row(
+        "0.1.0",
+        f"{count / old[0]:,.0f}/s",
+        "now",
+        f"{count / new[0]:,.0f}/s",
+        new[1],
+        "MB",
+        old[0] / new[0],
+    )
+    row("on one core", f"{count / command(*words, '--jobs', 1)[0]:,.0f}/s")
     row("reading alone", f"{count / command(*words, '--ids', scratch / 'one.csv')[0]:,.0f}/s")
     row("without the screen", f"{count / command(*words, '--no-screen')[0]:,.0f}/s")
 
 
 def memory(data, scratch):
-    """In Parquet files of 100,000 sources, without correlations. The map tests every source."""
+    """In Parquet files of 100,000 sources, without correlations.
+
+    To save time, all but one in 500 are stars that the screen spares. The map takes every source.
+    """
     stars, mock = _field_stars(data), _mock(data, scratch, 1000, 0.1)
-    xp = Xp.join([stars[np.arange(99_000) % len(stars)], mock])
+    stars = stars[is_ordinary(stars, np.full(len(stars), np.nan))]
+    xp = Xp.join([stars[np.arange(99_800) % len(stars)], mock[:200]])
     table = xp_to_arrow(xp[np.random.default_rng(0).permutation(len(xp))])
     secondlight.train_map(scratch / "mock/xp.parquet", scratch / "mock/labels.csv", scratch / "map")
     (folder := scratch / "many").mkdir()
@@ -113,12 +131,28 @@ def lsdb(data, scratch):
     secondlight.simulate(scratch / "mock", sources=3000, pair_rate=0.1)
     stars = Table.read(scratch / "mock/catalogue.csv")
     frame = pq.read_table(scratch / "mock/xp.parquet").to_pandas().merge(stars.to_pandas())
-    lsdb.from_dataframe(frame, partition_rows=400).write_catalog(scratch / "hats", catalog_name="xp")
+    lsdb.from_dataframe(frame, partition_rows=400).write_catalog(
+        scratch / "hats", catalog_name="xp"
+    )
     catalogue = lsdb.open_catalog(scratch / "hats")
     scored = catalogue.map_partitions(secondlight.score_frame).compute().sort_values("source_id")
     expected = secondlight.scan(scratch / "mock/xp.parquet", catalogue=stars)
-    agrees = np.allclose(scored["p_binary"].to_numpy(float, na_value=np.nan), expected["p_binary"], atol=1e-3, equal_nan=True)
-    row("LSDB", lsdb.__version__, "partitions", catalogue.npartitions, "rows", len(scored), "equal to scan", agrees)
+    agrees = np.allclose(
+        scored["p_binary"].to_numpy(float, na_value=np.nan),
+        expected["p_binary"],
+        atol=1e-3,
+        equal_nan=True,
+    )
+    row(
+        "LSDB",
+        lsdb.__version__,
+        "partitions",
+        catalogue.npartitions,
+        "rows",
+        len(scored),
+        "equal to scan",
+        agrees,
+    )
 
 
 if __name__ == "__main__":

@@ -59,7 +59,10 @@ def measured(*words, folder=None):
     """Seconds, and the peak of the memory in MB that a process and its workers hold together."""
     start, peak = time.perf_counter(), 0
     with psutil.Popen(
-        [sys.executable, *map(str, words)], cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        [sys.executable, *map(str, words)],
+        cwd=folder,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
     ) as process:
         while True:
             try:

@@ -238,12 +238,13 @@ class Handler(BaseHTTPRequestHandler):
         elif self.command == "DELETE":
             del jobs[number]
         elif rest == "/phase":
-            queue = {None: 30, "30s": 30, "5m": 300, "2h": 7200}[jobs[number][0].get("QUEUE")]
+            job = jobs[number]  # it may be deleted while it runs
+            queue = {None: 30, "30s": 30, "5m": 300, "2h": 7200}[job[0].get("QUEUE")]
             limit = queue if base == "/tap/async" else 7200 if self.is_signed_in else 60
             try:
-                jobs[number][1:] = "COMPLETED", self.query(jobs[number][0], limit)
+                job[1:] = "COMPLETED", self.query(job[0], limit)
             except ValueError as error:
-                jobs[number][1:] = "ERROR", str(error)
+                job[1:] = "ERROR", str(error)
         elif rest:
             return jobs[number][2]
         else:

@@ -32,7 +32,7 @@ def sky(stars, xp):
     sky = Sky(stars, spectra)
     values = spectra.values @ binning_matrix(spectra.release) @ np.linalg.pinv(binning_matrix(DR4))
     dr4 = replace(spectra, source_id=sky.dr4_ids[:WITH_XP], release=DR4, values=values)
-    errors = 0.05 * np.abs(values).mean(axis=1, keepdims=True) * np.ones_like(values)
+    errors = 0.2 * np.abs(values).mean(axis=1, keepdims=True) * np.ones_like(values)
     sky.spectra["Gaia DR4"] = replace(
         dr4, values=2 * values - corrected_coefficients(dr4), errors=errors
     )

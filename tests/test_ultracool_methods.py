@@ -59,6 +59,13 @@ def test_that_check_catches_the_notebooks_split():
     assert stars_on_both_sides("after-augmenting") > 200
 
 
+def test_the_notebooks_split_flatters_the_forest():
+    method = Method("forest", ForestSettings(majority_vote=True, blends=600, n_estimators=10))
+    experiment = Experiment(method, bundled_singles()[::8], "after-augmenting", blends=400)
+    trials, _ = experiment.run(np.random.default_rng(0))
+    assert trials["is_candidate"][trials["kind"] == "single"].mean() < 0.25
+
+
 @pytest.mark.parametrize("same", ["pixels", "position"])
 def test_one_star_under_two_labels_stops_an_experiment(same):
     singles = bundled_singles()[::4]

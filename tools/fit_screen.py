@@ -4,7 +4,7 @@
 
 FIELD_STARS has real DR3 coefficients with errors. Those with an even `source_id >> 35` are mixed,
 reddened and given hot companions, and the full test labels the results. The others are left for
-`benchmarks/screen.py`. Only the network is kept. Run it again after any change to the engine.
+`benchmarks/bulk.py`. Only the network is kept. Run it again after any change to the engine.
 """
 
 import sys
@@ -29,9 +29,9 @@ from secondlight.whitedwarf.binning import BINNING, CENTRES, binning_matrix
 from secondlight.whitedwarf.mock import Universe
 from secondlight.whitedwarf.scanner import Scanner
 
-BATCHES, BATCH = 200, 1000
-NO_HINT = 0.1  # the p_binary under which the full test is not needed
-LOST = 0.001  # the share of the test's candidates, among unseen examples, that the threshold loses
+BATCHES, BATCH = 260, 1000
+NO_HINT = 0.2  # the p_binary under which the full test is not needed
+LOST = 0.005  # the share of the test's candidates, among unseen examples, that the threshold loses
 
 
 def is_for_training(source_id):
@@ -86,12 +86,16 @@ def labelled(stars, seed):
 def main(path):
     (stars,) = read_piece(Piece(Path(path)))
     stars = stars[is_for_training(stars.source_id) & (stars.status == "ok")]
-    parts = Parallel(-1)(delayed(labelled)(stars, seed) for seed in range(BATCHES))
-    values, is_plain, is_candidate = map(np.concatenate, zip(*parts, strict=True))
+    parts = Parallel(-1)(delayed(labelled)(stars, seed) for seed in range(1000, 1000 + BATCHES))
+    values, p_binary, is_white_dwarf = map(np.concatenate, zip(*parts, strict=True))
+    is_plain, is_candidate = ~is_white_dwarf & ~(p_binary > NO_HINT), p_binary > 0.5
     seen = np.arange(len(values)) < 0.85 * len(values)
     whitening = PCA(whiten=True).fit(values[seen & is_plain])
-    model = MLPClassifier((96, 96, 48), alpha=0.01, batch_size=400, max_iter=60, random_state=0)
-    model.fit(whitening.transform(values[seen]), is_plain[seen])
+    model = MLPClassifier((96, 96, 48), alpha=0.02, batch_size=400, random_state=0)
+    inputs = whitening.transform(values[seen]).astype("f4")
+    for rate in np.geomspace(3e-3, 1e-4, 6):
+        model.set_params(learning_rate_init=rate, max_iter=8, warm_start=True)
+        model.fit(inputs, is_plain[seen])
 
     axes = whitening.components_.T / np.sqrt(whitening.explained_variance_)
     weights, offsets = [axes @ model.coefs_[0], *model.coefs_[1:]], list(model.intercepts_)

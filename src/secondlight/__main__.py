@@ -1,4 +1,4 @@
-from secondlight.cli import main
+from secondlight.cli import start
 
 if __name__ == "__main__":
-    main()
+    start()

@@ -3,8 +3,11 @@
 Each command imports its workflow when it runs, so that `--help` starts at once.
 """
 
+import atexit
+import gc
 import sys
 from pathlib import Path
+from threading import Timer
 from typing import Annotated
 
 import typer
@@ -14,6 +17,8 @@ from secondlight.cli import catalogues, fitting, searching, ultracool
 from secondlight.cli import options as o
 from secondlight.cli.printing import progress_shown, say
 from secondlight.core.errors import InputError, UsageError
+
+LOADING_TIME = 2.0  # seconds
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -65,6 +70,21 @@ def demo(
     for stage, result in demo(output, overwrite=overwrite):
         say(f"{stage}: {result}")
     say(f"Open the report: {output / 'report.html'}")
+
+
+def start() -> None:
+    """Searching the libraries for garbage, as they load and at exit, is a fifth of a short run."""
+    gc.disable()
+    resume = Timer(LOADING_TIME, _collect_new_garbage)
+    resume.daemon = True
+    resume.start()
+    atexit.register(gc.freeze)
+    main()
+
+
+def _collect_new_garbage() -> None:
+    gc.freeze()
+    gc.enable()
 
 
 def main() -> None:

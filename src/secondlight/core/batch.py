@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -63,6 +65,20 @@ class Runner:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+
+
+def overlapped(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """As `map`, but in other threads while this one reads a few items ahead."""
+    if threads == 1:
+        yield from map(function, items)
+        return
+    pending: deque[Future[R]] = deque()
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(copy_context().run, function, item))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def _call(function: Callable[[T], R], task: T) -> R:

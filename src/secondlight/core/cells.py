@@ -67,4 +67,5 @@ class Cells:
 
 def _trimmed(text: pa.Array) -> pa.Array:
     text = pc.ascii_trim(text, "()[] \r\n")
-    return pc.if_else(pc.equal(pc.binary_length(text), 0), None, text)
+    is_empty = pc.equal(pc.binary_length(text), 0)
+    return pc.if_else(is_empty, None, text) if pc.any(is_empty).as_py() else text

@@ -33,6 +33,13 @@ class RealObjects:
     secondary: np.ndarray
 
 
+class _Forgetful(Library):
+    """A model that knew its own stars would score them as unseen, and so undo the leak."""
+
+    def recognise(self, sample: Sample) -> np.ndarray:
+        return np.full(len(sample), -1)
+
+
 @dataclass(frozen=True)
 class Experiment:
     method: Method
@@ -71,7 +78,7 @@ class Experiment:
     def _libraries(self, rng: np.random.Generator) -> Iterator[tuple[Library, Library]]:
         if self.split != "by-star":
             # Splitting rows after augmenting leaves every star on both sides, with fresh noise.
-            yield self.singles, self.singles
+            yield _Forgetful(**vars(self.singles)), self.singles
             return
         for seen, unseen in self.singles.splits(self.folds, rng):
             refuse_shared_stars(seen, unseen.sample, unseen.files)

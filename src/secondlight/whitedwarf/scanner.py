@@ -7,9 +7,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-from astropy.table import Table, hstack, vstack
+from astropy.table import Table, vstack
 
 from secondlight.core.arrow import from_pandas, to_arrow
+from secondlight.core.batch import overlapped
 from secondlight.core.columns import Columns
 from secondlight.core.errors import InputError
 from secondlight.core.output import scatter
@@ -33,6 +34,7 @@ Source: TypeAlias = Piece | Table | Given
 
 CHUNK = 1024
 MOST_JOINED = 4096
+FEWEST_SCREENED = 10
 USUAL_FLUX = 1e-17  # W/m²/nm
 # A spectrum that is offered as a white dwarf's, and is a lone dwarf's, is a mistake.
 REFUSED = (DWARF,)
@@ -58,16 +60,20 @@ class Scanner:
     screens: bool = False
     # If it is known, spectra of another release are refused, since their ids mean other stars.
     release: Release | None = None
+    threads: int = 1  # for one source, since a gzipped file cannot be cut into pieces
 
     def __call__(self, source: Source) -> Iterator[Table]:
         """At least one table, though it may have no rows."""
-        name = None
-        for name, item in _joined(self.read(source)):
-            table = self.score(item)
-            table["file"] = name
+        table = None
+        for table in overlapped(self._named, _joined(self.read(source)), self.threads):
             yield table
-        if name is None:
-            yield hstack([self.score(Xp.of_fault("")), Table({"file": [""]})])[:0]
+        if table is None:
+            yield self._named(("", Xp.of_fault("")))[:0]
+
+    def _named(self, item: tuple[str, Xp | Spectrum]) -> Table:
+        table = self.score(item[1])
+        table["file"] = item[0]
+        return table
 
     def read(self, source: Source) -> Iterator[tuple[str, Xp | Spectrum]]:
         """Batches of XP, or ordinary spectra, each with its name in the `file` column.
@@ -105,7 +111,9 @@ class Scanner:
         )
         if self.bands:  # they can show what the spectrum hides
             is_plain &= ~np.isfinite(self.bands.points_of(xp.source_id).flux).any(axis=1)
-        return xp.refusing(is_plain, SCREENED)
+        # In a sample of white dwarfs, the few that look ordinary are cool ones, and cheap to test.
+        is_worthwhile = is_plain.sum() >= max(FEWEST_SCREENED, len(xp) / 4)
+        return xp.refusing(is_plain & is_worthwhile, SCREENED)
 
     def _ordinary(self, given: Given, not_xp: str = "") -> Iterator[tuple[str, Xp | Spectrum]]:
         for entry in given.entries(self.units):
@@ -203,7 +211,9 @@ def _joined(items: Iterable[tuple[str, Xp | Spectrum]]) -> Iterator[tuple[str, X
                 yield name, Xp.join(waiting)
                 waiting = []
         if waiting:
-            yield key[0], Xp.join(waiting)
+            last = Xp.join(waiting)
+            half = max(CHUNK // 16, (len(last) + 1) // 2)  # so that no thread idles at the end
+            yield from ((key[0], last[at : at + half]) for at in range(0, len(last), half))
 
 
 def score_frame(frame: Any) -> Any:

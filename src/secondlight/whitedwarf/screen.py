@@ -17,6 +17,7 @@ NOISE_BANDS = np.digitize(CENTRES, [0.42, 0.64])[:, None] == np.arange(3)
 # The mean W/m²/nm at 1 pc of a star of M_G = 10. A cool white dwarf can look like an ordinary
 # star, but is far fainter than this.
 BRIGHTEST_SPARED = 2.5e-13
+LOWEST_SCREENED_SNR = 20  # below it, simulated white dwarfs passed for ordinary stars
 
 
 def features(xp: Xp) -> tuple[np.ndarray, np.ndarray]:
@@ -45,6 +46,7 @@ def is_ordinary(xp: Xp, distance: np.ndarray) -> np.ndarray:
     (values, flux), network = features(xp), _network()
     in_range = (values > network["lowest"]) & (values < network["highest"])
     is_sure = log_odds(np.where(in_range, values, 0), network) > network["threshold"]
+    is_sure &= xp.snr() > LOWEST_SCREENED_SNR
     return in_range.all(axis=1) & is_sure & ~(flux * distance**2 < BRIGHTEST_SPARED)
 
 

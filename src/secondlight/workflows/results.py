@@ -79,7 +79,7 @@ def collect(parts: Iterable[Table], output: PathLike | None) -> Table:
 
 
 def prepare(rehearsal: Callable[[], object]) -> None:
-    """Runs it once before the workers start, so that they do not each build the models."""
+    """Runs it once before the workers start, so that they do not each compile the kernels."""
     for step in track([rehearsal], "Preparing (slow only on first use)"):
         step()
 

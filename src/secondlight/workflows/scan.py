@@ -146,7 +146,7 @@ def scan(
     `catalogue` gives parallaxes and extinctions by `source_id`. The bands of `photometry`, in any
     layout that `fit` reads, are fitted together with the XP spectrum of the source that they name.
     Ids that say that they are DR3's, or with `dr3_ids` any, become those of `release` through the
-    catalogue. `screen` spares ordinary stars the full test.
+    catalogue. `screen` spares ordinary stars the full test, unless they are among `ids`.
     With `output`, every row is streamed to that file, and at most the 10,000 best are returned.
     """
     if map_only and map is None:
@@ -170,7 +170,7 @@ def scan(
         Analysis(pair_rate, min_probability, core),
         Units(wavelength_unit, flux_unit),
         None if photometry is None else read_bands(photometry),
-        screen and not map_only,
+        screen and not map_only and ids is None,
         own,
     )
     settings = {
@@ -219,7 +219,10 @@ def _scanned(
     """Every row, in parts. Those of large files wait on disk if there is an output."""
     prepare(lambda: scanner.score(Xp.of_fault("")))
     size = sum(path.stat().st_size for path in {s.path for s in sources if isinstance(s, Piece)})
-    threads = scanner.map_only or size < SMALL_INPUT or (jobs or os.cpu_count() or 1) <= FEW_CORES
+    cores = jobs or os.cpu_count() or 1
+    threads = scanner.map_only or size < SMALL_INPUT or cores <= FEW_CORES
+    if len(sources) == 1 and not scheduler:
+        scanner = replace(scanner, threads=min(cores, FEW_CORES))
     runner, on_disk = Runner(scheduler, jobs, threads), all(isinstance(s, Piece) for s in sources)
     if output is not None and on_disk and (len(sources) > 1 or size > PIECE):
         checkpoints = Job.current().checkpoints(output)

@@ -18,7 +18,8 @@ def quasars() -> Family:
     """A power law with broad lines. They are given a radius far too large for any real parallax."""
     stretch, slope = product(np.geomspace(1.2, 4.2, 50), [-1.8, -1.3, -0.8])
     rest = WAVELENGTH / stretch[:, None]
-    emitted = 1 + np.array([s * lines(LINES, 0.01, s) for s in stretch])
+    by_stretch = {s: 1 + s * lines(LINES, 0.01, s) for s in set(stretch)}
+    emitted = np.array([by_stretch[s] for s in stretch])
     absorbed = np.interp(rest, [0.09, 0.1, 0.12, 0.1205], [0.2, 0.7, 0.7, 1])
     dusty = np.maximum(rest, 1) ** 1.2  # hot dust takes over past 1 µm
     flux = at_unit(rest ** slope[:, None] * emitted * absorbed * dusty, 0.6) * blackbody(
