@@ -9,17 +9,21 @@ from secondlight.ultracool.forest import ForestSettings
 from secondlight.ultracool.population import Population
 from secondlight.whitedwarf.scanner import score_frame
 from secondlight.workflows.classify import classify
+from secondlight.workflows.combine import combine
 from secondlight.workflows.convert import convert, import_grid
+from secondlight.workflows.demo import demo
 from secondlight.workflows.fetch import check_archives, fetch
 from secondlight.workflows.fit import fit
 from secondlight.workflows.inspection import inspect_ultracool, inspect_white_dwarf
-from secondlight.workflows.mapping import combine, read_labels, train_map, tune
+from secondlight.workflows.labelled import read_labels
+from secondlight.workflows.mapping import train_map, tune
 from secondlight.workflows.photometry import photometry
 from secondlight.workflows.population import binary_fraction, population
-from secondlight.workflows.run import demo, run
+from secondlight.workflows.run import run
 from secondlight.workflows.scan import scan
 from secondlight.workflows.selection import crossmatch, select, selection_query
 from secondlight.workflows.simulate import completeness, simulate
+from secondlight.workflows.table import write_table
 from secondlight.workflows.training import evaluate, train
 
 __all__ = [
@@ -57,4 +61,5 @@ __all__ = [
     "train",
     "train_map",
     "tune",
+    "write_table",
 ]

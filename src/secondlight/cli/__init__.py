@@ -65,11 +65,31 @@ def demo(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Run both searches and a fit on bundled data, and write a report."""
-    from secondlight.workflows.run import demo
+    from secondlight.workflows.demo import demo
 
     for stage, result in demo(output, overwrite=overwrite):
         say(f"{stage}: {result}")
     say(f"Open the report: {output / 'report.html'}")
+
+
+@app.command()
+def table(
+    results: Annotated[Path, typer.Argument(help="A table that a search wrote.")],
+    output: o.OutputTable,
+    columns: Annotated[
+        str | None,
+        typer.Option(help="Names, with commas between.  [default: all; for .tex the main ones]"),
+    ] = None,
+    candidates: Annotated[bool, typer.Option("--candidates", help="Only the candidates.")] = False,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Write some of a result's rows and columns for a paper, as .tex or .mrt."""
+    from secondlight.workflows.table import write_table
+
+    written = write_table(
+        results, output, columns=columns or (), candidates=candidates, overwrite=overwrite
+    )
+    say(f"Wrote {len(written):,} rows to {output}.")
 
 
 def start() -> None:

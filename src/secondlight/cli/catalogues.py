@@ -116,7 +116,7 @@ def labels(
     overwrite: o.Overwrite = False,
 ) -> None:
     """Turn catalogues of spectral types into binary and single labels."""
-    from secondlight.workflows.mapping import read_labels
+    from secondlight.workflows.labelled import read_labels
 
     table = read_labels(
         catalogues, output, binaries=binaries or (), to_dr4=to_dr4, overwrite=overwrite

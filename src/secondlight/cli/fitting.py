@@ -1,5 +1,6 @@
 """`secondlight whitedwarf`: the commands that lead to masses."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,9 +8,13 @@ import typer
 from typer import Argument, Option
 
 from secondlight.cli import options as o
-from secondlight.cli.printing import finish, say, say_notes
+from secondlight.cli.printing import finish, say, say_notes, say_solution
 
 app = typer.Typer()
+
+Distance = Annotated[float | None, Option(help="Distance in pc, for objects without one.")]
+DistanceError = Annotated[float | None, Option(help="Its error.  [default: 5%]")]
+Av = Annotated[float | None, Option(help="Extinction, for objects without one.")]
 
 
 @app.command()
@@ -41,11 +46,9 @@ def fit(
         list[Path], Argument(help="Photometry tables, VOSA input or VizieR SED files.")
     ],
     output: o.OutputTable,
-    distance: Annotated[
-        float | None, Option(help="Distance in pc, for objects without one.")
-    ] = None,
-    distance_error: Annotated[float | None, Option(help="Its error.  [default: 5%]")] = None,
-    av: Annotated[float | None, Option(help="Extinction, for objects without one.")] = None,
+    distance: Distance = None,
+    distance_error: DistanceError = None,
+    av: Av = None,
     wd_grid: o.WdGrid = None,
     companion_grid: o.CompanionGrid = None,
     filters: Annotated[
@@ -66,6 +69,33 @@ def fit(
     from secondlight.workflows.fit import fit
 
     finish(fit(**arguments))
+
+
+@app.command()
+def inspect(
+    xp: Annotated[
+        list[Path] | None, Argument(metavar="[XP]...", help="XP files or folders, or one spectrum.")
+    ] = None,
+    photometry: Annotated[list[Path] | None, Option(help="Photometry tables. Repeatable.")] = None,
+    name: Annotated[str | None, Option(help="Of several objects, the id or name to take.")] = None,
+    catalogue: o.Catalogue = None,
+    distance: Distance = None,
+    distance_error: DistanceError = None,
+    av: Av = None,
+    wavelength_unit: o.WavelengthUnit = None,
+    flux_unit: o.FluxUnit = None,
+    pair_rate: o.PairRate = 0.03,
+    core: o.Core = "carbon-oxygen",
+    figure: o.OneFigure = None,
+    posterior: o.Posterior = None,
+    samples: o.Samples = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Look into one object's spectrum, photometry or both."""
+    arguments: dict[str, Any] = dict(locals()) | {"xp": xp or None}
+    from secondlight.workflows.inspection import inspect_white_dwarf
+
+    say_solution(partial(inspect_white_dwarf, **arguments))
 
 
 @app.command()

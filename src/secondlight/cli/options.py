@@ -6,7 +6,10 @@ from typing import Annotated, Literal
 from typer import Argument, BadParameter, Option
 
 OutputTable = Annotated[
-    Path, Option("--output", "-o", help="Table to write: .csv, .ecsv, .fits, .vot or .parquet.")
+    Path,
+    Option(
+        "--output", "-o", help="Table to write: .csv, .ecsv, .fits, .vot, .parquet, .tex or .mrt."
+    ),
 ]
 OptionalTable = Annotated[Path | None, Option("--output", "-o", help="Table to write.")]
 OutputFolder = Annotated[Path, Option("--output", "-o", help="Folder to write.")]
@@ -14,6 +17,9 @@ OptionalFolder = Annotated[Path | None, Option("--output", "-o", help="Folder to
 Report = Annotated[Path | None, Option(help="Write a self-contained HTML page for vetting.")]
 Figures = Annotated[Path | None, Option(help="Folder that gets a figure for each object.")]
 FigureFormat = Annotated[Literal["png", "pdf", "svg"], Option(help="Format of the figures.")]
+OneFigure = Annotated[Path | None, Option(help="Figure of the fit to write: .pdf, .png or .svg.")]
+Posterior = Annotated[Path | None, Option(help="Figure of the posterior to write.")]
+Samples = Annotated[Path | None, Option(help="Table of posterior draws to write.")]
 Overwrite = Annotated[
     bool,
     Option("--overwrite", help="Replace files that secondlight did not write; never an input."),

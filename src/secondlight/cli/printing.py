@@ -2,16 +2,18 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import typer
 
-from secondlight.core import progress
+from secondlight.core import notes, progress
 
 if TYPE_CHECKING:
     from astropy.table import Table
+
+    from secondlight.reports.solution import Solution
 
 MOST_REASONS = 8
 MOST_NOTES = 40
@@ -24,11 +26,11 @@ def say(line: str) -> None:
 
 
 def say_notes(table: "Table") -> None:
-    notes = table.meta.get("notes", [])
-    for note in notes[:MOST_NOTES]:
+    noted = table.meta.get("notes", [])
+    for note in noted[:MOST_NOTES]:
         say(f"Note: {note}.")
-    if notes[MOST_NOTES:]:
-        say(f"Note: {len(notes) - MOST_NOTES:,} more notes are in any output other than CSV.")
+    if noted[MOST_NOTES:]:
+        say(f"Note: {len(noted) - MOST_NOTES:,} more notes are in any output other than CSV.")
 
 
 def say_metrics(table: "Table", heading: str) -> None:
@@ -45,6 +47,14 @@ def say_table(table: "Table") -> None:
     for column in shown.itercols():
         column.format = ".3g" if column.dtype.kind == "f" else None
     say("\n".join(shown.pformat(max_lines=-1, max_width=-1, align="<")))
+
+
+def say_solution(inspect: Callable[[], "Solution"]) -> None:
+    with notes.collected() as noted:
+        solution = inspect()
+    say("\n".join([*(f"Note: {note}." for note in noted), str(solution)]))
+    if solution.row["status"] != "ok":
+        raise typer.Exit(1)
 
 
 def finish(table: "Table") -> None:

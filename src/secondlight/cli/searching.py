@@ -137,7 +137,7 @@ def combine(
 ) -> None:
     """Scan, and learn a better score from labels, the test and the map."""
     arguments: dict[str, Any] = dict(locals()) | {"binaries": binaries or ()}
-    from secondlight.workflows.mapping import combine
+    from secondlight.workflows.combine import combine
 
     table = combine(**arguments)
     say_metrics(

@@ -1,5 +1,6 @@
 """`secondlight ultracool`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -7,12 +8,18 @@ import typer
 from typer import Argument, Option
 
 from secondlight.cli import options as o
-from secondlight.cli.printing import finish, say, say_notes, say_table
+from secondlight.cli.printing import finish, say, say_notes, say_solution, say_table
 from secondlight.ultracool.registry import MethodName, PriorName, TrainedName
 
 app = typer.Typer(rich_markup_mode=None)
 
 Method = Annotated[MethodName, Option(help="The detection method.")]
+OptionalMethod = Annotated[
+    MethodName | None, Option(help="The detection method.  [default: mixture]")
+]
+SavedModel = Annotated[Path | None, Option(help="A model saved by train.")]
+Prior = Annotated[PriorName, Option(help="The prior of p_binary.")]
+Age = Annotated[float | None, Option(help="In Gyr, for masses; of all without their own.")]
 Astrometry = Annotated[
     Path | None,
     Option(help="Table of parallaxes, J magnitudes and ages, by file, name or position."),
@@ -53,19 +60,15 @@ HEADLINE_SUBSETS = (
 def classify(
     spectra: Annotated[list[Path], Argument(help="Spectra, or folders of them.")],
     output: o.OutputTable,
-    method: Annotated[
-        MethodName | None, Option(help="The detection method.  [default: mixture]")
-    ] = None,
+    method: OptionalMethod = None,
     astrometry: Astrometry = None,
-    model: Annotated[Path | None, Option(help="A model saved by train.")] = None,
+    model: SavedModel = None,
     combine: Annotated[
         Path | None, Option(help="Table of file and name; repeat spectra are averaged.")
     ] = None,
     false_positive_rate: Rate = 0.05,
-    prior: Annotated[PriorName, Option(help="The prior of p_binary.")] = "field",
-    age: Annotated[
-        float | None, Option(help="In Gyr, for masses; of all without their own.")
-    ] = None,
+    prior: Prior = "field",
+    age: Age = None,
     wavelength_unit: o.WavelengthUnit = None,
     flux_unit: o.FluxUnit = None,
     report: o.Report = None,
@@ -80,6 +83,30 @@ def classify(
     from secondlight.workflows.classify import classify
 
     finish(classify(**arguments))
+
+
+@app.command()
+def inspect(
+    spectrum: Annotated[Path, Argument(help="One spectrum.")],
+    label: Annotated[str | None, Option(help="Of several in the file, the one to take.")] = None,
+    method: OptionalMethod = None,
+    astrometry: Astrometry = None,
+    model: SavedModel = None,
+    false_positive_rate: Rate = 0.05,
+    prior: Prior = "field",
+    age: Age = None,
+    wavelength_unit: o.WavelengthUnit = None,
+    flux_unit: o.FluxUnit = None,
+    figure: o.OneFigure = None,
+    posterior: o.Posterior = None,
+    samples: o.Samples = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Look into one spectrum: its probabilities, its two stars and its figures."""
+    arguments = dict(locals())
+    from secondlight.workflows.inspection import inspect_ultracool
+
+    say_solution(partial(inspect_ultracool, **arguments))
 
 
 @app.command()

@@ -26,6 +26,19 @@ Work = Callable[[T], Table | Iterable[Table]]
 ROWS_AT_ONCE = 32_000
 
 
+class Held:
+    """As `Checkpoints`, in memory."""
+
+    folder = None
+
+    def fill(self, runner: Runner, function: Work, tasks: Sequence[Any], description: str) -> None:
+        results = runner.map(partial(_all_tables, function), tasks, description)
+        self.tables = list(chain.from_iterable(results))
+
+    def read(self, columns: list[str] | None = None) -> Iterator[Table]:
+        return (table[columns] if columns else table for table in self.tables)
+
+
 class Checkpoints:
     """A Parquet part for each finished task, beside the output, until the output is written.
 
@@ -75,6 +88,14 @@ class Checkpoints:
             self.folder.rmdir()
 
 
+def _tables(result: Table | Iterable[Table]) -> Iterable[Table]:
+    return [result] if isinstance(result, Table) else result
+
+
+def _all_tables(function: Work, task: Any) -> list[Table]:
+    return list(_tables(function(task)))
+
+
 def _save(function: Work, task_and_path: tuple[Any, Path]) -> None:
     with written_whole(task_and_path[1]) as scratch, scratch.open("wb") as stream:
         _write(function, task_and_path[0], stream)
@@ -87,8 +108,7 @@ def _as_bytes(function: Work, task: Any) -> bytes:
 
 def _write(function: Work, task: Any, stream: IO[bytes]) -> None:
     with collected() as notes:
-        result = function(task)
-        tables = map(to_arrow, [result] if isinstance(result, Table) else result)
+        tables = map(to_arrow, _tables(function(task)))
         first = next(tables)
         with pq.ParquetWriter(stream, first.schema, write_statistics=False) as writer:
             for table in chain([first], tables):

@@ -16,6 +16,7 @@ from astropy.table.meta import get_yaml_from_table
 
 from secondlight import __version__
 from secondlight.core.arrow import to_arrow
+from secondlight.core.journal import write_mrt, write_tex
 
 # For each column, its unit and its description.
 Legend = Mapping[str, tuple[str, str]]
@@ -99,6 +100,7 @@ def _write_whole(first: Table, rest: Iterator[Table], path: Path) -> None:
 
 
 # Each takes a first part and the rest. CSV and Parquet write them one at a time, in flat memory.
-WRITERS = {".csv": _write_csv, ".parquet": _write_parquet} | dict.fromkeys(
-    (".ecsv", ".fits", ".vot", ".xml"), _write_whole
-)
+WRITERS = {
+    **{".csv": _write_csv, ".parquet": _write_parquet, ".tex": write_tex, ".mrt": write_mrt},
+    **dict.fromkeys((".ecsv", ".fits", ".vot", ".xml"), _write_whole),
+}

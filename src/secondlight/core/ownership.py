@@ -18,6 +18,7 @@ from astropy.io import fits
 from secondlight.core.columns import plain
 from secondlight.core.errors import InputError, parsing
 from secondlight.core.files import BUNDLED, MEGABYTE
+from secondlight.core.journal import is_unedited
 
 FIGURE_FORMATS = (".png", ".pdf", ".svg")
 PNG_AT_120_DPI = b"pHYs" + (4724).to_bytes(4)
@@ -170,5 +171,6 @@ def _other(path: Path) -> Marks:
 READERS: dict[str, Callable[[Path], Marks]] = {
     **{".csv": _csv, ".ecsv": _ecsv, ".fits": _fits, ".vot": _votable, ".xml": _votable},
     **{".parquet": _parquet, **dict.fromkeys(FIGURE_FORMATS, _figure)},
+    **dict.fromkeys((".tex", ".mrt"), lambda path: Marks(is_unedited(path.read_text("utf-8")))),
     ".json": lambda path: Marks({"secondlight", "metrics"} <= json.loads(_head(path)).keys()),
 }

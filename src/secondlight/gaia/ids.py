@@ -15,7 +15,7 @@ from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia.columns import ID_ALIASES
 from secondlight.gaia.xp import DR3, DR4, NO_ID, RELEASES, Release, look_up
 
-Ids = TableLike | Sequence[int]
+Ids = TableLike | Sequence[int | str]
 
 
 def id_table(source: Ids) -> Columns:

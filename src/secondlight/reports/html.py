@@ -1,51 +1,60 @@
 """One self-contained page for vetting candidates. Figures are drawn in the browser, on demand."""
 
 import base64
+import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from astropy.table import Table
-from jinja2 import Environment, FileSystemLoader
 
 from secondlight import __version__
 from secondlight.core.arrow import to_arrow
 from secondlight.core.files import PathLike
 from secondlight.core.job import Job
+from secondlight.core.journal import intervals
 from secondlight.core.notes import so_far
+from secondlight.reports.citations import references
+from secondlight.reports.columns import NAMES, VETTED_BY, key_columns
 from secondlight.reports.plot import STYLES, Decomposition
 
 MOST_ROWS = 10_000
 MOST_FIGURES = 1_000
+KINDS = {"f": "number", "i": "integer", "u": "integer", "b": "truth"}
 
 
 @dataclass(frozen=True)
 class Section:
-    """`plots` gives a figure, or None, for each row of the table that it is handed."""
+    """`plots` gives a figure, or None, for each row number that it is handed."""
 
     title: str
     table: Table
     ranked_by: Sequence[str]
     summary: str
     citations: Sequence[str]
-    plots: Callable[[Table], Iterable[Decomposition | None]] | None = None
-    picture: Path | None = field(default=None)
+    plots: Callable[[np.ndarray], Iterable[Decomposition | None]] | None = None
+    picture: Path | None = None
 
 
 def write_report(sections: Sequence[Section], path: PathLike) -> None:
-    environment = Environment(
-        loader=FileSystemLoader(Path(__file__).parent / "page"), autoescape=True
-    )
-    page = environment.get_template("report.html").render(
+    from jinja2 import Environment, FileSystemLoader
+
+    job, loader = Job.current(), FileSystemLoader(Path(__file__).parent / "page")
+    page = Environment(loader=loader, autoescape=True).get_template("report.html")
+    text = page.render(
         version=__version__,
-        provenance=json.dumps(Job.current().provenance),
-        sections=[_prepared(section) for section in sections],
+        provenance=job.provenance,
+        provenance_text=json.dumps(job.provenance),
+        notes=so_far(),
+        sections=[_prepared(section, job.provenance["inputs"]) for section in sections],
         styles=STYLES,
-        citations=dict.fromkeys(citation for section in sections for citation in section.citations),
+        references=references(key for section in sections for key in section.citations),
     )
-    Job.current().staged(path).write_text(page, encoding="utf-8")
+    job.staged(path).write_text(text, encoding="utf-8")
 
 
 def ranked(table: Table, ranked_by: Sequence[str]) -> np.ndarray:
@@ -58,60 +67,74 @@ def ranked(table: Table, ranked_by: Sequence[str]) -> np.ndarray:
     return np.lexsort(keys)
 
 
-def _prepared(section: Section) -> dict:
-    table = section.table[ranked(section.table, section.ranked_by)[:MOST_ROWS]]
-    plots = section.plots(table[:MOST_FIGURES]) if section.plots else []
+def _prepared(section: Section, inputs: list[str]) -> dict:
+    rows = ranked(section.table, section.ranked_by)[:MOST_ROWS]
+    table, plots = section.table[rows], section.plots(rows[:MOST_FIGURES]) if section.plots else []
+    ends = intervals(table.colnames)
     columns = [
-        {
-            "name": c.name,
-            "unit": str(c.unit or ""),
-            "about": c.description or "",
-            "numeric": c.dtype.kind in "fiu",
-        }
+        {"name": c.name, "unit": str(c.unit or ""), "about": c.description or ""}
+        | {"kind": KINDS.get(c.dtype.kind, "text"), "ends": ends.get(c.name, [])}
         for c in table.itercols()
     ]
-    # Every cell travels as text: JavaScript would round a 19-digit id.
-    cells = [[_text(value) for value in column.to_pylist()] for column in to_arrow(table).columns]
+    cells = dict(zip(table.colnames, map(_as_text, to_arrow(table).columns), strict=True))
+    # Marks are stored under these, so they follow an object through a rerun on the same inputs.
+    objects = [cells[name] for name in (*NAMES, "snr") if name in cells]
+    run = hashlib.sha256(json.dumps([section.title, inputs]).encode()).hexdigest()[:16]
     return {
         "title": section.title,
         "summary": section.summary,
         "settings": {
-            key: json.dumps(value)
-            for key, value in (table.meta | {"notes": so_far()}).items()
-            if key not in ("counts", "provenance")
+            key: value
+            for key, value in table.meta.items()
+            if key not in ("counts", "provenance", "notes", "secondlight")
         },
         "picture": section.picture and base64.b64encode(section.picture.read_bytes()).decode(),
         "data": {
+            "title": section.title,
+            "run": run,
+            "total": table.meta["counts"]["read"],
             "columns": columns,
-            "rows": list(zip(*cells, strict=True)),
+            "listed": key_columns(table),
+            "vetted": [name for name in VETTED_BY if name in cells],
+            "rows": list(zip(*cells.values(), strict=True)),
+            "keys": _keys(objects, rows),
             "plots": [plot and _packed(plot) for plot in plots],
         },
     }
 
 
-def _text(value: object) -> str:
-    if value is None or value != value:  # NaN
-        return ""
-    if isinstance(value, float):
-        return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.3g}"
-    return {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value)
+def _as_text(column: pa.ChunkedArray) -> list[str]:
+    """With every digit. JavaScript would round a 19-digit id that came as a number."""
+    if pa.types.is_boolean(column.type):
+        column = pc.if_else(column, "True", "False")
+    elif pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_finite(column), column, None)
+    return column.cast(pa.string()).fill_null("").to_pylist()
+
+
+def _keys(objects: list[list[str]], rows: np.ndarray) -> list[str]:
+    """Objects of one name are told apart by their order in the input."""
+    keys, seen = [""] * len(rows), dict[str, int]()
+    for n in np.argsort(rows).tolist():
+        name = "|".join(column[n] for column in objects)
+        seen[name] = seen.get(name, 0) + 1
+        keys[n] = hashlib.sha256(f"{name}|{seen[name]}".encode()).hexdigest()[:12]
+    return keys
 
 
 def _packed(plot: Decomposition) -> dict:
-    (low, high), (_, reach) = plot.limits()
+    return {"title": plot.title, "panels": [_panel(panel) for panel in plot.panels]}
 
+
+def _panel(plot: Decomposition) -> dict:
     def packed(values: np.ndarray, unit: float) -> str:
         return base64.b64encode((values / unit).clip(-6e4, 6e4).astype("<f2").tobytes()).decode()
 
-    return {
-        "title": plot.title,
-        "labels": [plot.x_label, plot.y_label, plot.residual_label],
-        "log": plot.is_photometry,
-        "shaded": plot.shaded,
-        "limits": [float(low), float(high), reach],
+    frame = plot.frame
+    unit = frame.y_limits[1] / 1e3
+    return vars(frame) | {
         "x": base64.b64encode(plot.x.astype("<f4").tobytes()).decode(),
-        "curves": [
-            [role, label, packed(values, high / 1e3)] for role, label, values in plot.curves()
-        ],
-        "residuals": [packed(values, reach) for values in plot.residuals()],
+        "curves": [packed(values, unit) for _, _, values in plot.curves()],
+        "error": packed(plot.error, unit),
+        "residuals": [packed(values, frame.reach) for values in plot.residuals()],
     }

@@ -15,8 +15,15 @@ CHUNK = 512
 
 @dataclass(frozen=True)
 class MapSettings:
-    """The defaults are the paper's. An iteration shows one sample; `epochs` shows every sample
-    that many times instead."""
+    """The defaults are the paper's.
+
+    Args:
+        size: Neurons along each side.
+        sigma: Starting width of the neighbourhood, in neurons.
+        rate: Starting learning rate.
+        iterations: Single samples to train on.
+        epochs: Whole passes over the data, in place of `iterations`.
+    """
 
     size: int = 8
     sigma: float = 1.4

@@ -20,21 +20,26 @@ class NoUsableFlux(InputError):
 
 @dataclass(frozen=True)
 class Spectrum:
-    """F_λ on any scale against rising wavelength in µm. NaN marks bad flux and unknown errors.
+    """One spectrum. Build it with `from_arrays`, which takes other units and untidy pixels.
 
-    Build one with `from_arrays`, which takes other units and untidy pixels.
+    Args:
+        wavelength: Rising, in µm.
+        flux: F_λ on any scale. NaN marks a bad pixel.
+        error: Of the flux; NaN where it is unknown.
+        target: What the file says of the object, such as its name and position.
+        flux_unit: The convention that the flux came in.
+        is_unit_stated: Whether the user said so, and it is then never doubted.
 
-    >>> spectrum = Spectrum.from_arrays(np.arange(900, 2400), np.ones(1500), flux_unit="Jy")
-    >>> print(spectrum.wavelength[0])
-    0.9
+    Example:
+        >>> spectrum = Spectrum.from_arrays(np.arange(900, 2400), np.ones(1500), flux_unit="Jy")
+        >>> print(spectrum.wavelength[0])
+        0.9
     """
 
     wavelength: np.ndarray
     flux: np.ndarray
     error: np.ndarray
-    # What the file says of its target, for matching to a catalogue: see `readers.found`.
     target: Mapping[str, str | float] = field(default_factory=dict)
-    # The unit that the flux came in, and whether the user gave it or a file did.
     flux_unit: str = ""
     is_unit_stated: bool = False
 
@@ -52,6 +57,13 @@ class Spectrum:
 
         A pixel is a gap if it is masked, if its flux is zero or a filler, or if it lacks the
         finite, positive error that most pixels have.
+
+        Args:
+            wavelength: In any order.
+            flux: On any scale.
+            error: Of the flux. Without it, errors are estimated from the scatter.
+            wavelength_unit: "um", "nm" or "angstrom"; by default told from the values.
+            flux_unit: "flam", "fnu" or a unit such as "Jy"; by default F_λ.
         """
         own_unit = _unit_of(flux)
         x, y = _filled(wavelength), _filled(flux)

@@ -10,7 +10,7 @@ from secondlight.core.errors import UsageError
 from secondlight.core.output import scatter
 from secondlight.sed.grids import Grid
 from secondlight.sed.masses import Core
-from secondlight.twobody.describing import describe
+from secondlight.twobody.describing import best_hypotheses, describe
 from secondlight.twobody.engine import Engine
 from secondlight.twobody.hypotheses import PAIR_RATE, hypotheses
 from secondlight.twobody.observation import Observation, Response, Surroundings
@@ -21,11 +21,14 @@ _engine = lru_cache(maxsize=8)(Engine)
 
 @dataclass(frozen=True)
 class Outcome:
-    """`table` has a row for every object, and `solutions` an entry for each of `rows`."""
+    """`table` and `observation` have a row for every object. `solutions` has an entry for each of
+    `rows`, and `best` the hypothesis that describes it."""
 
     table: Table
+    observation: Observation
     rows: np.ndarray
     solutions: Solutions
+    best: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,10 @@ class Analysis:
         if not (0 < self.pair_rate < 1 and 0 < self.min_probability < 1):
             raise UsageError("the pair rate and the lowest probability must lie between 0 and 1")
 
+    @property
+    def settings(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in ("pair_rate", "min_probability", "core")}
+
     def engine(self, response: Response) -> Engine:
         return _engine(response, hypotheses(self.pair_rate, self.wd_grid, self.companion_grid))
 
@@ -60,11 +67,12 @@ class Analysis:
         rows = np.flatnonzero(status == "ok")
         engine = self.engine(response)
         solutions = engine.solve(observation[rows], around[rows], self.seed)
-        solved = describe(solutions, self.min_probability, self.core, refusing)
+        best = best_hypotheses(solutions, self.min_probability)
+        solved = describe(solutions, best, self.core, refusing)
         accepted = np.asarray(solved["status"] == "ok")
         table = scatter(solved[accepted], rows[accepted], len(status))
         status = status.astype(object)
         status[rows] = solved["status"]
         table["status"] = status.astype(str)
         table.update(scatter(solved["looks_like", "misfit"], rows, len(status)), copy=False)
-        return Outcome(table, rows, solutions)
+        return Outcome(table, observation, rows, solutions, best)

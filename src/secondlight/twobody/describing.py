@@ -40,10 +40,10 @@ def best_hypotheses(solutions: Solutions, min_probability: float) -> np.ndarray:
 
 
 def describe(
-    solutions: Solutions, min_probability: float, core: masses.Core, refusing: tuple[str, ...]
+    solutions: Solutions, best: np.ndarray, core: masses.Core, refusing: tuple[str, ...]
 ) -> Table:
     """Medians and 68% intervals. A value or an end that lies off the tracks is left blank."""
-    best, is_pair = best_hypotheses(solutions, min_probability), solutions.of_model(BINARY)
+    is_pair = solutions.of_model(BINARY)
     models = np.array([hypothesis.model for hypothesis in solutions.hypotheses])
     model, odds = models[best], np.array([h.odds for h in solutions.hypotheses])
     members = model[:, None] == models

@@ -41,7 +41,21 @@ SEARCH = {
 
 @dataclass(frozen=True)
 class ForestSettings:
-    """The defaults are the paper's BId1 and BClass1. The last four are scikit-learn's names."""
+    """The defaults are the paper's BId1 and BClass1.
+
+    Args:
+        pair_range: The pairs of types to train on.
+        difference: Add the difference from the standard to the features.
+        mask_tellurics: Leave out the telluric bands.
+        regressor: Type the components by regression.
+        search: Choose the last four of these by F1.
+        majority_vote: Use the paper's threshold, which flags most real singles.
+        blends: Blends to train each forest on.
+        n_estimators: Trees in a forest.
+        max_depth: Of a tree; None for no limit.
+        min_samples_split: The fewest samples in a node that is split.
+        min_samples_leaf: The fewest samples in a leaf.
+    """
 
     pair_range: Literal["general", "b14", "b10"] = "general"
     difference: bool = False

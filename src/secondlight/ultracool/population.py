@@ -43,7 +43,16 @@ class Binaries:
 
 @dataclass(frozen=True)
 class Population:
-    """Uniform ages in Gyr; dN/dM ∝ M^mass_slope in M☉ for primaries; dN/dq ∝ q^ratio_slope."""
+    """Field binaries.
+
+    Args:
+        size: How many to simulate.
+        ages: Their range in Gyr, over which they are uniform.
+        masses: The range of the primaries', in M☉.
+        mass_slope: The power of M in dN/dM.
+        ratios: The range of mass ratios q.
+        ratio_slope: The power of q in dN/dq.
+    """
 
     size: int = 100_000
     ages: tuple[float, float] = (0.5, 8.0)

@@ -18,19 +18,28 @@ class Abilities:
     has_posterior: bool = False
     # It can `explain` a spectrum, which figures need.
     explains: bool = True
+    cites: tuple[str, ...] = ("Dupuy2012",)  # keys of `reports/references.bib`
 
     def load(self) -> Any:
         module, name = self.model.split(":")
         return getattr(import_module(f"{__package__}.{module}"), name)
 
 
+B10, B14 = ("Burgasser2010",), ("BardalezGagliuffi2014",)
 METHODS = {
-    "mixture": Abilities("mixture.detector:Mixture", bundled="mixture.npz", has_posterior=True),
-    "forest": Abilities("forest:Forests", has_forest_settings=True),
+    "mixture": Abilities(
+        "mixture.detector:Mixture",
+        bundled="mixture.npz",
+        has_posterior=True,
+        cites=("Dupuy2012", "Pecaut2013"),
+    ),
+    "forest": Abilities(
+        "forest:Forests", has_forest_settings=True, cites=("Dupuy2012", "Breiman2001")
+    ),
     "templates": Abilities("pair_fitting:PairFitter"),
-    "indices": Abilities("indices:BOTH", is_trained=False, explains=False),
-    "b10": Abilities("indices:B10", is_trained=False, explains=False),
-    "b14": Abilities("indices:B14", is_trained=False, explains=False),
+    "indices": Abilities("indices:BOTH", is_trained=False, explains=False, cites=B10 + B14),
+    "b10": Abilities("indices:B10", is_trained=False, explains=False, cites=B10),
+    "b14": Abilities("indices:B14", is_trained=False, explains=False, cites=B14),
 }
 DEFAULT = "mixture"
 

@@ -12,7 +12,7 @@ from secondlight.sed.grids import WAVELENGTH, bundled_grid
 from secondlight.sed.source import Source
 from secondlight.spectra.bands import Band
 from secondlight.twobody.analysis import Analysis, Outcome
-from secondlight.twobody.describing import TWO_BODIES, best_hypotheses
+from secondlight.twobody.describing import TWO_BODIES
 from secondlight.twobody.observation import Response, Surroundings
 from secondlight.twobody.photometry import LARGEST_ERROR, Photometry, band_response
 
@@ -49,9 +49,6 @@ class Fitter:
         models = vosa.paper_models(*grids, response.matrix)
         return cls(curves, response, analysis, models, shares >= LEAST_COVERAGE)
 
-    def __call__(self, sources: Sequence[Source]) -> Table:
-        return self.solve(sources).table
-
     def solve(self, sources: Sequence[Source]) -> Outcome:
         given, around = Photometry.of(sources, self.response.names), Surroundings.of(sources)
         beyond = np.isfinite(given.flux) & ~self.covered
@@ -62,9 +59,8 @@ class Fitter:
             [faults != "", enough], [faults, "ok"], f"fewer than {FEWEST_POINTS} usable points"
         )
         outcome = self.analysis(self.response, points.observation(), around, status)
-        table, rows, solutions = outcome.table, outcome.rows, outcome.solutions
+        table, rows, solutions, best = outcome.table, outcome.rows, outcome.solutions, outcome.best
 
-        best = best_hypotheses(solutions, self.analysis.min_probability)
         is_bad, extended = np.zeros((2, *beyond.shape), bool)
         is_bad[rows], extended[rows] = (
             solutions.picked("is_bad", best),

@@ -62,10 +62,23 @@ class Scanner:
     release: Release | None = None
     threads: int = 1  # for one source, since a gzipped file cannot be cut into pieces
 
+    @property
+    def settings(self) -> dict[str, object]:
+        """Those that take effect."""
+        settings: dict[str, object] = {"min_snr": self.min_snr, "flux_unit": self.units.flux}
+        settings["wavelength_unit"] = self.units.wavelength
+        if self.map_only:
+            return settings
+        given = {
+            "with_catalogue": self.catalogue is not None,
+            "with_photometry": self.bands is not None,
+        }
+        return settings | self.analysis.settings | {"screen": self.screens} | given
+
     def __call__(self, source: Source) -> Iterator[Table]:
         """At least one table, though it may have no rows."""
         table = None
-        for table in overlapped(self._named, _joined(self.read(source)), self.threads):
+        for table in overlapped(self._named, self.batches(source), self.threads):
             yield table
         if table is None:
             yield self._named(("", Xp.of_fault("")))[:0]
@@ -74,6 +87,10 @@ class Scanner:
         table = self.score(item[1])
         table["file"] = item[0]
         return table
+
+    def batches(self, source: Source) -> Iterator[tuple[str, Xp | Spectrum]]:
+        """As `read`, in sizes that suit the test."""
+        return _joined(self.read(source))
 
     def read(self, source: Source) -> Iterator[tuple[str, Xp | Spectrum]]:
         """Batches of XP, or ordinary spectra, each with its name in the `file` column.
@@ -217,10 +234,18 @@ def _joined(items: Iterable[tuple[str, Xp | Spectrum]]) -> Iterator[tuple[str, X
 
 
 def score_frame(frame: Any) -> Any:
-    """The companion test on a pandas frame of XP columns, as LSDB's `map_partitions` calls it.
+    """The companion test, as LSDB's `map_partitions` calls it.
 
-    Columns `parallax`, `parallax_error` and `av` are used if they are there. The index is kept, and
-    an empty frame gives an empty result with the usual columns.
+    Args:
+        frame: A pandas frame of XP columns, with any of `parallax`, `parallax_error` and `av`.
+
+    Returns:
+        A frame with the same index. An empty one still has the usual columns.
+
+    Example:
+        >>> import pandas as pd
+        >>> len(score_frame(pd.read_parquet("mock/xp.parquet")[:5]))
+        5
     """
     scanner = Scanner()
     table = scanner.score(Xp.of_fault("empty"))  # a stand-in row gives the columns their types

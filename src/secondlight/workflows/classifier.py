@@ -11,10 +11,10 @@ from astropy.table import Table
 from secondlight.core.errors import UsageError
 from secondlight.core.files import PathLike
 from secondlight.core.matching import base_name
-from secondlight.core.output import Legend, described
+from secondlight.core.output import described
 from secondlight.core.tables import TableLike
-from secondlight.reports.plot import Decomposition
 from secondlight.reports.solution import Solution
+from secondlight.reports.ultracool import refusal_of, solution_of
 from secondlight.spectra.spectral_types import type_names
 from secondlight.spectra.units import Units
 from secondlight.ultracool import repeats
@@ -23,7 +23,7 @@ from secondlight.ultracool.matching import Matcher
 from secondlight.ultracool.methods import Method, apply, default_model, load_model
 from secondlight.ultracool.model import Choices, Explaining, Model
 from secondlight.ultracool.registry import DEFAULT
-from secondlight.ultracool.sample import TELLURIC_BANDS, WAVELENGTH, Sample
+from secondlight.ultracool.sample import Sample
 from secondlight.ultracool.standards import standards
 from secondlight.workflows.spectrum_files import (
     BATCH,
@@ -34,50 +34,7 @@ from secondlight.workflows.spectrum_files import (
     holder_of,
     load,
 )
-
-PARTS = ("primary", "secondary")
-ESTIMATES = {
-    "j_flux_ratio": ("", "Secondary over primary in 2MASS J"),
-    "delta_j": ("mag", "Secondary minus primary in 2MASS J"),
-    "delta_h": ("mag", "Secondary minus primary in 2MASS H"),
-    "delta_ks": ("mag", "Secondary minus primary in 2MASS Ks"),
-    **{f"{part}_teff": ("K", f"The {part}'s temperature") for part in PARTS},
-    **{f"{part}_mass": ("solMass", f"The {part}'s mass at the given age") for part in PARTS},
-}
-LEGEND: Legend = {
-    "file": ("", "The path, with [label] if it holds several; or the name of combined repeats"),
-    "name": ("", "The object's name"),
-    "ra": ("deg", "Right ascension, from the astrometry or else from the file"),
-    "dec": ("deg", "Declination, from the astrometry or else from the file"),
-    "status": ("", "ok, or why the object was not scored"),
-    "snr": ("", "Median S/N per 3.7 nm bin at 1.2-1.35 um"),
-    "spectral_type": ("", "Type of the combined light, against the standards"),
-    "verdict": ("", "single, binary, young, subdwarf or peculiar"),
-    "binary_score": ("", "Higher means more likely a binary"),
-    "is_candidate": ("", "Whether the score passes the threshold"),
-    "false_alarm": ("", "Share of similar real singles that score as high"),
-    "p_binary": ("", "Probability of a binary under the stated prior"),
-    **{f"{part}_type": ("", f"The {part}'s type, if this is a pair") for part in PARTS},
-    **{f"{part}_type_{end}": ("", "68% interval") for part in PARTS for end in ("early", "late")},
-    **{name: (unit, f"{about}, if this is a pair") for name, (unit, about) in ESTIMATES.items()},
-    **{
-        f"{n}_{end}": (ESTIMATES[n][0], "68% interval")
-        for n in ESTIMATES
-        for end in ("low", "high")
-    },
-    "ruled_out": ("", "Companion types that are absent, and that would have shown"),
-    "j_excess": ("mag", "How much brighter than a single star with this spectrum"),
-    "is_overluminous": ("", "Too bright for one field dwarf: a pair, or else young"),
-    "misfit": ("", "Squared distance per axis from the best hypothesis"),
-    "blur": ("um", "Extra FWHM found in the spectrum, beyond the library's"),
-    "bad_pixels": ("", "Hot or dead pixels that were found and left out"),
-    "repeats": ("", "Spectra of this object"),
-    "repeats_flagged": ("", "Those of them that are candidates on their own"),
-    "repeats_agree": ("", "Whether they agree in type and verdict: yes or no"),
-    "astrometry": ("", "ok, or why no parallax was used"),
-    "astrometry_row": ("", "The row of the astrometry table that was matched"),
-    "method": ("", "The method that scored it"),
-}
+from secondlight.workflows.ultracool_columns import LEGEND
 
 
 @dataclass(frozen=True)
@@ -152,8 +109,8 @@ class Classifier:
             copy=False,
         )
 
-    def solutions(self, rows: Table, items: Sequence[Item]) -> Iterator[Solution]:
-        """For rows that were scored, in their order."""
+    def solutions(self, rows: Table, items: Sequence[Item]) -> Iterator[Solution | None]:
+        """One for each row, in order; None where there is no spectrum to draw."""
         by_name = {item.name: item for item in items}
         for start in range(0, len(rows), BATCH):
             part, files = rows[start : start + BATCH], rows["file"][start : start + BATCH].tolist()
@@ -161,23 +118,19 @@ class Classifier:
             loaded = load([by_name[name] for name in holders], self.units)
             place = {name: n for n, name in enumerate(loaded.names)}
             sample = self._known(loaded)[0][np.array([place[file] for file in files])]
-            types = standards().match(sample)[0]
-            explained = cast(Explaining, self.model).explain(sample, types, self.choices)
-            for row, flux, error, why in zip(
-                part, sample.flux, sample.error, explained, strict=True
-            ):
-                pair = [row[f"{name}_type"] for name in PARTS]
-                either = f"{row['spectral_type']} {row['verdict']}, or " * (not row["is_candidate"])
-                plot = Decomposition(
-                    f"{Path(row['file']).name}: {either}{pair[0]} + {pair[1]}",
-                    *("Wavelength (µm)", "Fλ (1 at 1.2–1.35 µm)"),
-                    *(WAVELENGTH, flux, error, why.single, why.primary, why.secondary),
-                    part_names=(f"{pair[0]} primary", f"{pair[1]} secondary"),
-                    shaded=TELLURIC_BANDS,
-                )
-                yield Solution(
-                    row, why.probabilities, described(Table(why.samples, copy=False), LEGEND), plot
-                )
+            types, is_ok = standards().match(sample)[0], np.asarray(part["status"] == "ok")
+            explained = iter(
+                cast(Explaining, self.model).explain(sample[is_ok], types[is_ok], self.choices)
+                if is_ok.any()
+                else ()
+            )
+            for row, flux, error in zip(part, sample.flux, sample.error, strict=True):
+                if row["status"] == "ok":
+                    solution = solution_of(row, flux, error, next(explained))
+                    described(solution.samples, LEGEND)
+                    yield solution
+                else:
+                    yield refusal_of(row, flux, error)
 
     def _known(self, loaded: Loaded) -> tuple[Sample, dict[str, np.ndarray]]:
         sample, matches = loaded.matched(self.matcher)

@@ -8,7 +8,7 @@ from astropy.table import Table, vstack
 from secondlight.core.batch import Runner
 from secondlight.core.destination import FIGURES, PAGE, TABLE
 from secondlight.core.files import PathLike
-from secondlight.core.job import Job, command
+from secondlight.core.job import command
 from secondlight.core.matching import base_name
 from secondlight.core.notes import note, some_of
 from secondlight.core.output import described
@@ -23,9 +23,17 @@ from secondlight.ultracool.identity import component_of
 from secondlight.ultracool.model import Choices
 from secondlight.ultracool.registry import MethodName, PriorName
 from secondlight.ultracool.repeats import agreement, same_object
-from secondlight.workflows.classifier import LEGEND, Classifier, agreement_text
-from secondlight.workflows.results import RANKED_BY, FigureFormat, Pictures, closing_line, collect
+from secondlight.workflows.classifier import Classifier, agreement_text
+from secondlight.workflows.results import (
+    RANKED_BY,
+    FigureFormat,
+    Pictures,
+    closing_line,
+    collect,
+    run_in_parts,
+)
 from secondlight.workflows.spectrum_files import Item, Spectra, batches_of, grouped, list_given
+from secondlight.workflows.ultracool_columns import LEGEND
 
 # What tells which rows are of one object, and whether they agree.
 COMPARED = ["file", "name", "ra", "dec", "status", "spectral_type", "is_candidate", "repeats"]
@@ -54,13 +62,32 @@ def classify(
 ) -> Table:
     """Type near-infrared spectra of M6–T9 dwarfs, and score each as a binary.
 
-    `spectra` are files, folders, tables, frames, `Spectrum` objects or specutils spectra. With
-    `output`, every row is streamed to that file, and at most the 10,000 best are returned.
+    Args:
+        spectra: Files, folders, tables, frames, `Spectrum` objects or specutils spectra.
+        output: Table to write. Its extension picks the format.
+        method: The detection method; by default "mixture".
+        model: A model that `train` saved.
+        astrometry: Table of parallaxes, J magnitudes and ages, by file, name or position.
+        combine: Table of `file` and `name`. Spectra of one name are averaged.
+        false_positive_rate: Share of real singles that may be flagged.
+        prior: Of `p_binary`: the "field" rate of pairs, or "even" odds.
+        age: In Gyr, for the masses of objects without their own.
+        wavelength_unit: "um", "nm" or "angstrom", in place of what the files say.
+        flux_unit: "flam", "fnu" or a unit such as "Jy", in place of what the files say.
+        report: HTML page to write, for vetting.
+        figures: Folder that gets a figure for each object.
+        figure_format: Format of the figures.
+        scheduler: Address of a Dask scheduler to run on.
+        jobs: Cores to use; by default all.
+        overwrite: Replace files that secondlight did not write; never an input.
 
-    >>> from secondlight.core.files import BUNDLED
-    >>> row = classify(BUNDLED / "demo" / "2MASS_J0518-2828.fits.gz")[0]
-    >>> str(row["verdict"]), str(row["spectral_type"])
-    ('binary', 'T0')
+    Returns:
+        A row for each spectrum; with `output`, only the best 10,000.
+
+    Example:
+        >>> row = classify("spectra/2MASS_J0518-2828.fits.gz")[0]
+        >>> print(row["verdict"], row["spectral_type"])
+        binary T0
     """
     units, choices = Units(wavelength_unit, flux_unit), Choices(false_positive_rate, prior)
     classifier = Classifier.of(method, model, choices, units, age)
@@ -76,16 +103,11 @@ def classify(
     batches = list(batches_of(items))
     on_disk = all(item.paths for item in items)
     runner = Runner(scheduler, jobs, threads=not on_disk)
-    if output is not None and on_disk and len(batches) > 1:
-        checkpoints = Job.current().checkpoints(output)
-        checkpoints.fill(runner, classifier, batches, "Classifying")
-        parts: Iterable[Table] = checkpoints.read()
-        compared = list(checkpoints.read(COMPARED))
-    else:
-        parts = list(runner.map(classifier, batches, "Classifying"))
-        compared = [part[COMPARED] for part in parts]
+    beside = output if on_disk and len(batches) > 1 else None
+    done = run_in_parts(runner, classifier, batches, "Classifying", beside)
+    parts = done.read()
     if combine is None:
-        parts = _with_agreement(parts, vstack(compared))
+        parts = _with_agreement(parts, vstack(list(done.read(COMPARED))))
     settings = classifier.settings | {"model": model}
     table = collect((described(part, LEGEND, **settings) for part in parts), output)
     _note_findings(table)
@@ -142,11 +164,12 @@ def _note_findings(table: Table) -> None:
 
 
 def section(table: Table, items: Sequence[Item], classifier: Classifier) -> Section:
-    def plots(rows: Table) -> Iterator[Decomposition | None]:
-        solutions = classifier.solutions(rows[rows["status"] == "ok"], items)
-        return (next(solutions).decomposition if s == "ok" else None for s in rows["status"])
+    def plots(rows: np.ndarray) -> Iterator[Decomposition | None]:
+        return (
+            one.decomposition if one else None for one in classifier.solutions(table[rows], items)
+        )
 
-    drawn = plots if classifier.method.can.explains else None
-    return Section(
-        "Ultracool binaries", table, RANKED_BY, closing_line(table), citations.ULTRACOOL, drawn
-    )
+    can = classifier.method.can
+    cited = citations.of_ultracool(table, can.cites)
+    drawn = plots if can.explains else None
+    return Section("Ultracool binaries", table, RANKED_BY, closing_line(table), cited, drawn)

@@ -36,7 +36,22 @@ def convert(
     correlations: bool = True,
     overwrite: bool = False,
 ) -> Table:
-    """Store XP spectra as one Parquet file, and return how many rows of each status were met."""
+    """Store XP spectra as one Parquet file.
+
+    Args:
+        xp: XP files, folders, tables or frames.
+        output: The file to write.
+        ids: Table or list of source ids. Other rows are skipped.
+        correlations: Keep them, though they are nine tenths of the size.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        How many rows of each status were met.
+
+    Example:
+        >>> print(convert("mock/xp.parquet", "stored.parquet")["status"][0])
+        ok
+    """
     reader = Scanner(only=None if ids is None else read_ids(ids), map_only=not correlations)
     sources = xp_sources(xp, only=reader.only)
     counts: Counter[str] = Counter()
@@ -84,7 +99,20 @@ def import_grid(
     *,
     overwrite: bool = False,
 ) -> Table:
-    """Save a folder or tar archive of model atmospheres as a grid, and return its nodes."""
+    """Store model atmospheres as a grid that `fit` and `simulate` open quickly.
+
+    Args:
+        models: Folder or tar archive of SVO or Montreal model files.
+        output: Grid file to write.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        The grid's nodes.
+
+    Example:
+        >>> len(import_grid("models", "grid.npz")) > 1
+        True
+    """
     grid = load_grid(models)
     job = Job.current()
     store.save(job.staged(output), "model grid", grid.to_arrays(), provenance=job.provenance)

@@ -35,11 +35,30 @@ def fetch(
     vizier_url: str | None = None,
     overwrite: bool = False,
 ) -> Table:
-    """Download XP spectra into `output`/xp, with catalogue.csv and photometry.csv beside them.
+    """Download XP spectra, catalogue columns and photometry. Running it again resumes.
 
-    The sources are `ids` or, with `cuts`, all that pass the paper's cuts. empty.csv says why any
-    has no spectrum. Each batch is kept once it is complete, so running again resumes. Returns the
-    catalogue: for every id, `has_xp`, its Gaia columns, distance, extinction and any period.
+    Args:
+        ids: Table or list of source ids; None with `cuts`.
+        output: Folder for xp/, catalogue.csv, photometry.csv and empty.csv.
+        cuts: Take all that pass the paper's cuts.
+        release: Gaia's data release.
+        dr3_ids: The ids are DR3's, though the release is DR4.
+        chunk_size: The most ids in one request.
+        catalogue: Also gather Gaia's columns, distances, extinctions and photometry.
+        credentials: File with an ESA user name and password, on two lines.
+        user: An ESA user name. The password is asked for.
+        gaia_url: A mirror of the Gaia archive, for all Gaia data.
+        xp_url: A TAP service with DR3 spectra, in place of AIP's.
+        vizier_url: A mirror of VizieR.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        For every id: `has_xp`, its Gaia columns, distance, extinction and any period.
+
+    Example:
+        >>> stars = fetch([5937083312263887616], "sample", catalogue=False)
+        >>> stars.colnames
+        ['source_id', 'has_xp']
     """
     from secondlight.archive.catalogues import Catalogues
     from secondlight.archive.downloads import Downloads
@@ -87,7 +106,23 @@ def check_archives(
     xp_url: str | None = None,
     vizier_url: str | None = None,
 ) -> Table:
-    """Make one tiny request to each service that `fetch` would use. `status` is `ok` or why not."""
+    """Make one tiny request to each service that `fetch` would use.
+
+    Args:
+        release: Gaia's data release.
+        credentials: File with an ESA user name and password, on two lines.
+        user: An ESA user name. The password is asked for.
+        gaia_url: A mirror of the Gaia archive, for all Gaia data.
+        xp_url: A TAP service with DR3 spectra, in place of AIP's.
+        vizier_url: A mirror of VizieR.
+
+    Returns:
+        A row for each, whose `status` is `ok` or why not.
+
+    Example:
+        >>> print(*check_archives()["status"])
+        ok ok ok ok ok
+    """
     from secondlight.archive.checking import checks
     from secondlight.archive.services import Login, Services
 

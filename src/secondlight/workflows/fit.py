@@ -21,7 +21,7 @@ from secondlight.core.tables import TableLike
 from secondlight.reports import citations
 from secondlight.reports.html import Section
 from secondlight.reports.plot import Decomposition
-from secondlight.reports.twobody import decomposition_of
+from secondlight.reports.twobody import Curves
 from secondlight.sed.grid_files import load_grid
 from secondlight.sed.masses import Core
 from secondlight.sed.readers import read_photometry
@@ -80,13 +80,39 @@ def fit(
 ) -> Table:
     """Fit each object's photometry as a white dwarf, a dwarf, or both, and give their masses.
 
-    `distance` (pc) and `av` stand in for objects that have none of their own.
+    Args:
+        photometry: Tables, VOSA input or VizieR SED files, or folders of them.
+        output: Table to write. Its extension picks the format.
+        distance: In pc, for objects without one.
+        distance_error: Its error; by default 5%.
+        av: Extinction in mag, for objects without one.
+        wd_grid: White dwarf atmospheres, in place of the bundled ones.
+        companion_grid: Dwarf atmospheres, in place of the bundled ones.
+        filters: Your own filter curves.
+        pair_rate: Share of the sample that is expected to be pairs.
+        min_probability: The `p_binary` that makes a candidate.
+        core: Cooling tracks to use below 0.5 M☉.
+        seed: Seed of the random numbers.
+        report: HTML page to write, for vetting.
+        figures: Folder that gets a figure for each object.
+        figure_format: Format of the figures.
+        jobs: Cores to use; by default all.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        A row for each object.
+
+    Example:
+        >>> fits = fit(Table.read("mock/photometry.csv")[:5])
+        >>> print(fits["wd_mass"].unit)
+        solMass
     """
     bands = known_bands() | read_bands(listed(filters))
     given = stated(distance=distance, distance_error=distance_error, av=av)
     hot, cool = (None if path is None else load_grid(path) for path in (wd_grid, companion_grid))
     analysis = Analysis(pair_rate, min_probability, core, seed, hot, cool)
-    result = fit_section(read_sources(photometry, bands, given), bands, analysis, jobs)
+    sources = read_sources(photometry, bands, given)
+    result = fit_section(sources, bands, analysis, jobs, with_plots=bool(report or figures))
     result.table.meta |= {
         "wd_grid": str(wd_grid or "bundled"),
         "companion_grid": str(companion_grid or "bundled"),
@@ -130,38 +156,45 @@ def read_sources(
 
 
 def fit_section(
-    sources: Sequence[Source], bands: dict[str, Band], analysis: Analysis, jobs: int | None = None
+    sources: Sequence[Source],
+    bands: dict[str, Band],
+    analysis: Analysis,
+    jobs: int | None = None,
+    with_plots: bool = True,
 ) -> Section:
     fitter = Fitter.for_sources(sources, bands, analysis)
-    prepare(lambda: fitter([Source("")]))
-    table = vstack(list(Runner(jobs=jobs, threads=True).map(fitter, _batches(sources), "Fitting")))
-    settings = ("pair_rate", "min_probability", "core", "seed")
-    described(table, LEGEND, **{name: getattr(analysis, name) for name in settings})
-    lines = (notes.split("; ") for notes in table["notes"].tolist() if notes)
-    kinds = (kind for row in lines for kind in dict.fromkeys(n.partition(": ")[0] for n in row))
-    for kind, count in Counter(kinds).most_common():
-        note(f"{count:,} of {len(table):,} rows: {kind}{ADVICE.get(kind, '')}")
+
+    def solve(batch: Sequence[Source]) -> tuple[Table, Curves | None]:
+        outcome = fitter.solve(batch)
+        return outcome.table, Curves.of(outcome) if with_plots else None
+
+    prepare(lambda: fitter.solve([Source("")]))
+    batches = [sources[start : start + BATCH] for start in range(0, len(sources), BATCH)]
+    parts, curves = zip(
+        *Runner(jobs=jobs, threads=True).map(solve, batches, "Fitting"), strict=True
+    )
+    table = described(vstack(parts), LEGEND, seed=analysis.seed, **analysis.settings)
+    _note_rows(table)
     counted(table, tally(table))
     table.meta["counts"]["golden"] = int(table["is_golden"].sum())
 
-    def plots(rows: Table) -> Iterator[Decomposition | None]:
-        by_name = {source.name: source for source in sources}
-        for batch in _batches([by_name[name] for name in rows["name"].tolist()]):
-            outcome = fitter.solve(batch)
-            places = {row: place for place, row in enumerate(outcome.rows.tolist())}
-            for row, source in enumerate(batch):
-                is_drawn = outcome.table["status"][row] == "ok"
-                yield decomposition_of(outcome, places[row], source.name) if is_drawn else None
+    def plots(rows: np.ndarray) -> Iterator[Decomposition | None]:
+        for row in rows.tolist():
+            yield curves[row // BATCH].decomposition(row % BATCH, sources[row].name, table[row])
 
+    own_grids = (analysis.wd_grid is not None, analysis.companion_grid is not None)
     return Section(
         "SED fits",
         table,
         ("is_golden", "is_candidate", "binary_score"),
         closing_line(table),
-        citations.ATMOSPHERES + citations.MASSES,
-        plots,
+        [*citations.of_two_bodies(table, fitter.response.names, own_grids), *citations.VOSA],
+        plots if with_plots else None,
     )
 
 
-def _batches(sources: Sequence[Source]) -> list[Sequence[Source]]:
-    return [sources[start : start + BATCH] for start in range(0, len(sources), BATCH)]
+def _note_rows(table: Table) -> None:
+    lines = (notes.split("; ") for notes in table["notes"].tolist() if notes)
+    kinds = (kind for row in lines for kind in dict.fromkeys(n.partition(": ")[0] for n in row))
+    for kind, count in Counter(kinds).most_common():
+        note(f"{count:,} of {len(table):,} rows: {kind}{ADVICE.get(kind, '')}")

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from secondlight.core.destination import ECHOED_TABLE, FIGURE
 from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import PathLike
-from secondlight.core.job import command
+from secondlight.core.job import Job, command
 from secondlight.core.output import described
 from secondlight.core.tables import TableLike
 from secondlight.gaia.ids import read_ids
@@ -23,14 +24,14 @@ from secondlight.whitedwarf.catalogue import Catalogue
 from secondlight.whitedwarf.fitter import Fitter
 from secondlight.whitedwarf.joint import Bands
 from secondlight.whitedwarf.scanner import Scanner
-from secondlight.workflows.classifier import LEGEND as CLASSIFY_LEGEND
 from secondlight.workflows.classifier import Classifier
 from secondlight.workflows.fit import LEGEND, Photometries, read_sources, stated
 from secondlight.workflows.scan import XpInput, xp_sources
 from secondlight.workflows.spectrum_files import Batch, Repeats, Spectra, list_given
+from secondlight.workflows.ultracool_columns import LEGEND as CLASSIFY_LEGEND
 
 
-@command("inspect")
+@command("ultracool inspect", figure=FIGURE, posterior=FIGURE, samples=ECHOED_TABLE)
 def inspect_ultracool(
     spectrum: Spectra,
     *,
@@ -43,13 +44,34 @@ def inspect_ultracool(
     prior: PriorName = "field",
     wavelength_unit: str | None = None,
     flux_unit: str | None = None,
+    figure: PathLike | None = None,
+    posterior: PathLike | None = None,
+    samples: PathLike | None = None,
+    overwrite: bool = False,
 ) -> Solution:
-    """One spectrum as `classify` sees it. Of several in a file, `label` picks `file[label]`.
+    """One spectrum as `classify` sees it.
 
-    >>> from secondlight.core.files import BUNDLED
-    >>> solution = inspect_ultracool(BUNDLED / "demo" / "2MASS_J0518-2828.fits.gz")
-    >>> str(solution.row["verdict"]), solution.probabilities["binary"] > 0.5
-    ('binary', True)
+    Args:
+        spectrum: A file, table, frame, `Spectrum` or specutils spectrum.
+        label: Of several spectra in the file, picks the one called `file[label]`.
+        method: The detection method; by default "mixture".
+        model: A model that `train` saved.
+        astrometry: Table of parallaxes, J magnitudes and ages, by file, name or position.
+        age: In Gyr, for the masses of objects without their own.
+        false_positive_rate: Share of real singles that may be flagged.
+        prior: Of `p_binary`: the "field" rate of pairs, or "even" odds.
+        wavelength_unit: "um", "nm" or "angstrom", in place of what the files say.
+        flux_unit: "flam", "fnu" or a unit such as "Jy", in place of what the files say.
+        figure: Figure of the fit to write.
+        posterior: Figure of the posterior to write.
+        samples: Table of posterior draws to write.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Example:
+        >>> solution = inspect_ultracool("spectra/2MASS_J0518-2828.fits.gz")
+        >>> solution.probabilities["binary"] > 0.5
+        True
+        >>> solution.plot().savefig("fit.pdf")
     """
     units, choices = Units(wavelength_unit, flux_unit), Choices(false_positive_rate, prior)
     entries = [entry for one in list_given(spectrum) for entry in one.entries(units)]
@@ -61,13 +83,12 @@ def inspect_ultracool(
     classifier = Classifier.of(method, model, choices, units, age).matching(astrometry, items)
     classifier.require_explanations()
     rows = described(classifier(Batch(items)), CLASSIFY_LEGEND, **classifier.settings)
-    if rows["status"][0] != "ok":
+    if not (solution := next(classifier.solutions(rows, items))):
         raise InputError(f"{items[0].name}: {rows['status'][0]}")
-    (solution,) = classifier.solutions(rows, items)
-    return solution
+    return _written(solution, figure, posterior, samples)
 
 
-@command("inspect")
+@command("whitedwarf inspect", figure=FIGURE, posterior=FIGURE, samples=ECHOED_TABLE)
 def inspect_white_dwarf(
     xp: XpInput | None = None,
     photometry: Photometries | None = None,
@@ -77,13 +98,39 @@ def inspect_white_dwarf(
     distance: float | None = None,
     distance_error: float | None = None,
     av: float | None = None,
+    wavelength_unit: str | None = None,
     flux_unit: str | None = None,
     pair_rate: float = Analysis.pair_rate,
     core: Core = Analysis.core,
+    figure: PathLike | None = None,
+    posterior: PathLike | None = None,
+    samples: PathLike | None = None,
+    overwrite: bool = False,
 ) -> Solution:
     """One object's spectrum, photometry or both, as `scan` or `fit` sees it.
 
-    Where the input holds several objects, `name` is the source id or name of the one to take.
+    Args:
+        xp: XP files, folders, tables or frames, or one ordinary spectrum.
+        photometry: Tables in any layout that `fit` reads.
+        name: Of several objects in the input, the source id or name to take.
+        catalogue: Table of `source_id` with `parallax`, `parallax_error` and `av`.
+        distance: In pc, for objects without one.
+        distance_error: Its error; by default 5%.
+        av: Extinction in mag, for objects without one.
+        wavelength_unit: "um", "nm" or "angstrom", in place of what the files say.
+        flux_unit: "flam", "fnu" or a unit such as "Jy", in place of what the files say.
+        pair_rate: Share of the sample that is expected to be pairs.
+        core: Cooling tracks to use below 0.5 M☉.
+        figure: Figure of the fit to write.
+        posterior: Figure of the posterior to write.
+        samples: Table of posterior draws to write.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Example:
+        >>> name = 9000000000000000001
+        >>> solution = inspect_white_dwarf("mock/xp.parquet", "mock/photometry.csv", name=name)
+        >>> round(sum(solution.probabilities.values()), 6)
+        1.0
     """
     analysis = Analysis(pair_rate, core=core)
     given = stated(distance=distance, distance_error=distance_error, av=av)
@@ -94,11 +141,13 @@ def inspect_white_dwarf(
     )
     if xp is not None:
         known = None if catalogue is None else Catalogue.read(catalogue)
-        only = None if name is None else read_ids([int(name)])
+        only = None if name is None else read_ids([name])
         scanner = Scanner(
-            catalogue=known, only=only, analysis=analysis, units=Units(None, flux_unit)
+            catalogue=known, only=only, analysis=analysis, units=Units(wavelength_unit, flux_unit)
         )
         title, outcome = _of_spectrum(scanner, xp, sources, photometry is not None or bool(given))
+    elif catalogue is not None:
+        raise UsageError("a catalogue goes with XP spectra; give a distance and av instead")
     elif photometry is not None:
         chosen = [source for source in sources if name is None or source.name == str(name)]
         _require_one(len(chosen))
@@ -108,10 +157,28 @@ def inspect_white_dwarf(
         )
     else:
         raise UsageError("give xp, photometry or both")
-    if not len(outcome.rows):
-        raise InputError(f"{title}: {outcome.table['status'][0]}")
     described(outcome.table, LEGEND)
-    return solution_of(outcome, title, core)
+    if not (solution := solution_of(outcome, title, core)):
+        raise InputError(f"{title}: {outcome.table['status'][0]}")
+    described(solution.samples, LEGEND)
+    return _written(solution, figure, posterior, samples)
+
+
+def _written(
+    solution: Solution,
+    figure: PathLike | None,
+    posterior: PathLike | None,
+    samples: PathLike | None,
+) -> Solution:
+    if (samples or posterior) and not len(solution.samples):
+        raise InputError(f"{solution.decomposition.title}; this result has no posterior draws")
+    Job.current().write_table(solution.samples, samples)
+    for path, draw in ((figure, solution.plot), (posterior, solution.plot_posterior)):
+        if path is not None:
+            from secondlight.reports.figures import write_figure
+
+            write_figure(draw(), path)
+    return solution
 
 
 def _of_spectrum(
@@ -121,12 +188,16 @@ def _of_spectrum(
     _require_one(sum(len(item) if isinstance(item, Xp) else 1 for _, item in items))
     title, item = items[0]
     if isinstance(item, Xp) and item.source_id[0] != NO_ID:
-        title, item = str(item.source_id[0]), item.cut_at(scanner.min_snr)
+        title = str(item.source_id[0])
         bands = Bands.of([replace(sources[0], name=title)] if len(sources) == 1 else sources)
         scanner = replace(scanner, bands=bands)
     elif needs_id:
         raise UsageError("photometry, a distance or an extinction needs a Gaia XP spectrum")
-    return Path(title).name, next(scanner.outcomes(item))
+    outcome = next(scanner.outcomes(item))
+    if isinstance(item, Xp):
+        # One that is too noisy was still solved, so that it can be drawn.
+        outcome = replace(outcome, table=scanner.score(item))
+    return Path(title).name, outcome
 
 
 def _require_one(count: int) -> None:

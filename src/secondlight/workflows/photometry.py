@@ -66,10 +66,24 @@ def photometry(
     vizier_url: str | None = None,
     overwrite: bool = False,
 ) -> Table:
-    """Gather each candidate's photometry, a row for each point, as `fit` reads it.
+    """Gather each candidate's photometry.
 
-    `candidates` has Gaia's columns. `surveys` are local tables by survey name; with `vizier`, the
-    other surveys are asked for over the network. `xp` adds synthetic J-PAS bands.
+    Args:
+        candidates: Table with Gaia's columns, such as `fetch` writes.
+        output: Table to write. Its extension picks the format.
+        surveys: Local tables by survey name, such as `{"2mass": "twomass.csv"}`.
+        vizier: Ask VizieR, over the network, for the other surveys.
+        xp: XP spectra, for synthetic J-PAS bands.
+        vizier_url: A mirror of VizieR.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        A row for each point, as `fit` reads it.
+
+    Example:
+        >>> points = photometry("mock/catalogue.csv")
+        >>> print(points["band"][0][:5])
+        GAIA/
     """
     local = {name.lower(): table for name, table in (surveys or {}).items()}
     if unknown := local.keys() - CATALOGUES.keys():

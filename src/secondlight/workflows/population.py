@@ -40,9 +40,23 @@ def population(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Table:
-    """Simulate field binaries, and return each group's share as the assumptions vary.
+    """Simulate field binaries.
 
-    The folder `output` also gets the map of component types.
+    Args:
+        output: Folder for the shares and the map of component types.
+        assumptions: The field population.
+        later_than_t9: Colder components count "as-t9", or "drop" their pairs.
+        figure_format: Format of the figures.
+        seed: Seed of the random numbers.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        Each group's share, as the assumptions vary.
+
+    Example:
+        >>> shares = population(assumptions=Population(size=2000))
+        >>> print(shares["share"].max() < 1)
+        True
     """
     base, rng = assumptions or Population(), np.random.default_rng(seed)
     variants = {"as given": base}
@@ -94,10 +108,27 @@ def binary_fraction(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Table:
-    """Turn a sample's candidates into a binary fraction with a 95% interval, or an upper limit.
+    """Turn a sample's candidates into a binary fraction, or an upper limit.
 
-    `sample` has each object's `spectral_type` and `snr`, as `classify` writes them. The method's
-    recall and false alarms come from the folder that `evaluate` wrote, or are measured now.
+    Args:
+        sample: Each object's `spectral_type` and `snr`, as `classify` writes them.
+        output: Folder to write.
+        limited_by: How the sample was chosen.
+        candidates: Their count; by default from `is_candidate`.
+        method: The method that found them, whose recall is then measured.
+        false_positive_rate: Share of real singles that may be flagged.
+        evaluation: A folder that `evaluate` wrote, in place of `method`.
+        assumptions: The field population.
+        seed: Seed of the random numbers.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        The fraction with its 95% interval.
+
+    Example:
+        >>> sample = Table({"spectral_type": ["L5"] * 100, "snr": [80] * 100})
+        >>> len(binary_fraction(sample, limited_by="volume", candidates=12, method="indices"))
+        1
     """
     table = read_table(
         sample, SAMPLE, "spectral_type", "snr", *["is_candidate"] * (candidates is None)

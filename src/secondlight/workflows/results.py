@@ -2,28 +2,38 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 import numpy as np
 from astropy.table import Table, vstack
 
 from secondlight.core.batch import Runner
+from secondlight.core.checkpoints import Checkpoints, Held, Work
 from secondlight.core.files import PathLike
 from secondlight.core.job import Job
 from secondlight.core.progress import track
+from secondlight.gaia.xp import SCREENED
 from secondlight.reports.html import MOST_ROWS, Section, ranked, write_report
-
-if TYPE_CHECKING:
-    from secondlight.reports.plot import Decomposition
+from secondlight.reports.plot import Decomposition
 
 FigureFormat = Literal["png", "pdf", "svg"]
 
 RANKED_BY = ("is_candidate", "binary_score", "binary_fraction")
 FLAG, EXPECTED_FALSE = "is_candidate", "expected_false"
+FIGURES_AT_ONCE = (16, 100)  # the fewest and the most
+
+
+def run_in_parts(
+    runner: Runner, work: Work, tasks: Sequence[Any], description: str, beside: PathLike | None
+) -> Checkpoints | Held:
+    """Each task's rows. Given an output to lie `beside`, they wait on disk, and a rerun resumes."""
+    parts = Held() if beside is None else Job.current().checkpoints(beside)
+    parts.fill(runner, work, tasks, description)
+    return parts
 
 
 def tally(table: Table) -> Counter[str]:
@@ -110,24 +120,21 @@ class Pictures:
         if self.report is not None:
             write_report([section], self.report)
         if self.figures is not None and section.plots:
-            rows = section.table[section.table["status"] == "ok"]
-            plots = [
-                plot for plot in track(section.plots(rows), "Fitting figures", len(rows)) if plot
-            ]
-            batches = [list(enumerate(plots, 1))[n : n + 8] for n in range(0, len(plots), 8)]
-            job = Job.current()
-            folder = job.staged(Path(self.figures, "figure")).parent
-            save: Callable = partial(_save_figures, folder, self.figure_format, job.provenance)
-            list(Runner().map(save, batches, "Drawing"))
+            # Refused objects come last. Nothing was fitted to those that were screened out.
+            status = np.asarray(section.table["status"])
+            rows = np.argsort(status != "ok", kind="stable")
+            rows = rows[status[rows] != SCREENED]
+            self._save(filter(None, track(section.plots(rows), "Fitting figures", len(rows))))
 
+    def _save(self, plots: Iterable[Decomposition]) -> None:
+        from secondlight.reports.decomposition import frames_of, save_decompositions
 
-def _save_figures(
-    folder: Path, extension: str, provenance: dict, plots: list[tuple[int, "Decomposition"]]
-) -> None:
-    from secondlight.reports.figures import draw_decomposition, save_figure
-
-    for number, plot in plots:
-        name = re.sub(r"[^\w+.-]", "_", plot.title.partition(": ")[0])[:100]
-        save_figure(
-            draw_decomposition(plot), folder / f"{number:04}_{name}.{extension}", provenance
-        )
+        job, named = Job.current(), []
+        folder = job.staged(Path(self.figures or "", "figure")).parent
+        for number, plot in enumerate(plots, 1):
+            name = re.sub(r"[^\w+.-]", "_", plot.title.partition(": ")[0])[:100]
+            named.append((folder / f"{number:04}_{name}.{self.figure_format}", plot))
+        named.sort(key=lambda item: repr(frames_of(item[1])))
+        size = int(np.clip(len(named) // 8, *FIGURES_AT_ONCE))
+        batches = [named[start : start + size] for start in range(0, len(named), size)]
+        list(Runner().map(partial(save_decompositions, job.provenance), batches, "Drawing"))

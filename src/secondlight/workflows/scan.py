@@ -2,16 +2,15 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 from astropy.table import Table
 
 from secondlight.core.batch import Runner
+from secondlight.core.checkpoints import Checkpoints, Held
 from secondlight.core.destination import FIGURES, PAGE, TABLE
 from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import MEGABYTE, PathLike
@@ -34,7 +33,6 @@ from secondlight.gaia.repeats import repeated_rows
 from secondlight.gaia.xp import (
     DR4,
     LOWEST_SNR,
-    NO_ID,
     NO_IDS,
     RELEASES,
     REPEATED,
@@ -43,10 +41,6 @@ from secondlight.gaia.xp import (
     Xp,
     look_up,
 )
-from secondlight.reports import citations
-from secondlight.reports.html import Section
-from secondlight.reports.plot import Decomposition
-from secondlight.reports.twobody import decomposition_of
 from secondlight.sed.masses import Core
 from secondlight.spectra.readers import Given
 from secondlight.spectra.readers.table import is_spectrum
@@ -60,14 +54,14 @@ from secondlight.whitedwarf.scanner import Scanner, Source
 from secondlight.workflows import twobody_columns
 from secondlight.workflows.fit import Photometries, read_sources
 from secondlight.workflows.results import (
-    RANKED_BY,
     FigureFormat,
     Pictures,
-    closing_line,
     collect,
     prepare,
+    run_in_parts,
 )
-from secondlight.workflows.spectrum_files import Spectra, holder_of
+from secondlight.workflows.scan_section import section
+from secondlight.workflows.spectrum_files import Spectra
 
 # XP files, folders, tables or frames, and ordinary spectra as `classify` takes them.
 XpInput: TypeAlias = Spectra
@@ -142,12 +136,37 @@ def scan(
 ) -> Table:
     """Test each white dwarf's spectrum for a cool companion. No labels are needed.
 
-    `xp` is files, folders, tables or frames of XP, or spectra as `classify` takes them.
-    `catalogue` gives parallaxes and extinctions by `source_id`. The bands of `photometry`, in any
-    layout that `fit` reads, are fitted together with the XP spectrum of the source that they name.
-    Ids that say that they are DR3's, or with `dr3_ids` any, become those of `release` through the
-    catalogue. `screen` spares ordinary stars the full test, unless they are among `ids`.
-    With `output`, every row is streamed to that file, and at most the 10,000 best are returned.
+    Args:
+        xp: XP files, folders, tables or frames, or spectra as `classify` takes them.
+        output: Table to write. Its extension picks the format.
+        catalogue: Table of `source_id` with `parallax`, `parallax_error` and `av`.
+        photometry: Bands by source id, to fit together with the spectra.
+        ids: Table or list of source ids. Other rows are skipped.
+        release: Spectra of the other release are refused. DR3 ids become DR4's by `catalogue`.
+        dr3_ids: The ids are DR3's, though the release is DR4.
+        screen: Spare ordinary stars the full test, unless they are among `ids`.
+        map: A map that `train_map` saved, whose columns are added.
+        map_only: Apply the map and skip the test.
+        min_snr: Coefficients whose S/N is not above this are refused.
+        pair_rate: Share of the sample that is expected to be pairs.
+        min_probability: The `p_binary` that makes a candidate.
+        core: Cooling tracks to use below 0.5 M☉.
+        wavelength_unit: "um", "nm" or "angstrom", in place of what the files say.
+        flux_unit: "flam", "fnu" or a unit such as "Jy", in place of what the files say.
+        report: HTML page to write, for vetting.
+        figures: Folder that gets a figure for each object.
+        figure_format: Format of the figures.
+        scheduler: Address of a Dask scheduler to run on.
+        jobs: Cores to use; by default all.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        A row for each spectrum; with `output`, only the best 10,000.
+
+    Example:
+        >>> sources = scan("mock/xp.parquet", catalogue="mock/catalogue.csv")
+        >>> print(sources["p_binary"][sources["is_candidate"]].min() > 0.5)
+        True
     """
     if map_only and map is None:
         raise UsageError("--map-only needs --map")
@@ -173,28 +192,7 @@ def scan(
         screen and not map_only and ids is None,
         own,
     )
-    settings = {
-        "map": map,
-        "min_snr": min_snr,
-        "flux_unit": flux_unit,
-        "wavelength_unit": wavelength_unit,
-    }
-    if not map_only:
-        settings |= {"pair_rate": pair_rate, "min_probability": min_probability, "core": core}
-        settings |= {
-            "screen": screen,
-            "with_catalogue": catalogue is not None,
-            "with_photometry": photometry is not None,
-        }
-
-    table = collect(
-        (
-            described(part, LEGEND, **settings)
-            for part in _scanned(scanner, sources, output, scheduler, jobs)
-        ),
-        output,
-    )
-    _note_matches(table, scanner)
+    table = scanned(scanner, sources, output, scheduler, jobs, map=map)
     Pictures(report, figures, figure_format).write(section(table, sources, scanner))
     return table
 
@@ -209,35 +207,29 @@ def _wanted(
     return read_ids(table), release_of(table) or release
 
 
-def _scanned(
+def scanned(
     scanner: Scanner,
     sources: list[Source],
-    output: PathLike | None,
-    scheduler: str | None,
-    jobs: int | None,
-) -> Iterator[Table]:
-    """Every row, in parts. Those of large files wait on disk if there is an output."""
+    output: PathLike | None = None,
+    scheduler: str | None = None,
+    jobs: int | None = None,
+    **settings: object,
+) -> Table:
+    """Every row; or, once they are written to `output`, the best."""
     prepare(lambda: scanner.score(Xp.of_fault("")))
     size = sum(path.stat().st_size for path in {s.path for s in sources if isinstance(s, Piece)})
     cores = jobs or os.cpu_count() or 1
-    threads = scanner.map_only or size < SMALL_INPUT or cores <= FEW_CORES
+    runner = Runner(scheduler, jobs, scanner.map_only or size < SMALL_INPUT or cores <= FEW_CORES)
     if len(sources) == 1 and not scheduler:
         scanner = replace(scanner, threads=min(cores, FEW_CORES))
-    runner, on_disk = Runner(scheduler, jobs, threads), all(isinstance(s, Piece) for s in sources)
-    if output is not None and on_disk and (len(sources) > 1 or size > PIECE):
-        checkpoints = Job.current().checkpoints(output)
-        checkpoints.fill(runner, scanner, sources, "Scanning")
-        return _finished(checkpoints.read, scanner, checkpoints.folder)
-    held = [
-        part
-        for parts in runner.map(partial(_listed, scanner), sources, "Scanning")
-        for part in parts
-    ]
-    return _finished(lambda columns=None: held, scanner, None)
-
-
-def _listed(scanner: Scanner, source: Source) -> list[Table]:
-    return list(scanner(source))
+    is_long = all(isinstance(s, Piece) for s in sources) and (len(sources) > 1 or size > PIECE)
+    done = run_in_parts(runner, scanner, sources, "Scanning", output if is_long else None)
+    settings |= scanner.settings
+    table = collect(
+        (described(part, LEGEND, **settings) for part in _finished(done, scanner)), output
+    )
+    _note_matches(table, scanner)
+    return table
 
 
 def read_bands(photometry: Photometries) -> Bands:
@@ -257,9 +249,7 @@ def _note_matches(table: Table, scanner: Scanner) -> None:
         note(f"{known:,} of {len(scored):,} scored rows used photometry")
 
 
-def _finished(
-    read: Callable[..., Iterable[Table]], scanner: Scanner, folder: Path | None
-) -> Iterator[Table]:
+def _finished(done: Checkpoints | Held, scanner: Scanner) -> Iterator[Table]:
     """The parts with repeated ids refused, and then a row for each wanted id that no file had."""
 
     def keys_of(part: Table) -> list[np.ndarray]:
@@ -268,10 +258,10 @@ def _finished(
         return [np.asarray(part["source_id"]), np.asarray(part["status"] == "ok"), *merits]
 
     names = ["source_id", "status", *MERITS[: 1 if scanner.map_only else 2]]
-    repeated = repeated_rows((keys_of(part[names]) for part in read(names)), folder)
+    repeated = repeated_rows((keys_of(part[names]) for part in done.read(names)), done.folder)
     wanted = NO_IDS if scanner.only is None else scanner.only
     is_absent, places = np.ones(len(wanted) + 1, bool), np.arange(len(wanted))
-    for rows, part in zip(repeated, read(), strict=True):
+    for rows, part in zip(repeated, done.read(), strict=True):
         is_absent[look_up(np.asarray(part["source_id"]), wanted, places, -1)] = False
         if rows.any():
             blank = scanner.score(Xp.of_fault(REPEATED))
@@ -284,49 +274,3 @@ def _finished(
         rest = scanner.score(Xp.of_fault("not in the input files"))[np.zeros(len(absent), int)]
         rest["source_id"], rest["file"] = absent, ""
         yield rest
-
-
-def section(
-    table: Table,
-    sources: Sequence[Source],
-    scanner: Scanner,
-    title: str = "White dwarf companions",
-) -> Section:
-    def plots(rows: Table) -> Iterator[Decomposition | None]:
-        wanted = rows[rows["status"] == "ok"]
-        files = set(np.ma.filled(wanted["file"], "").tolist())
-        files |= set(map(holder_of, files))
-        drawing = replace(
-            scanner, only=np.unique(wanted["source_id"]), map_only=False, screens=False
-        )
-        drawn: dict[tuple[str, int], Decomposition] = {}
-        for source in sources:
-            if getattr(source, "name", "") in files:
-                for key, plot in _decompositions(drawing, source):
-                    drawn.setdefault(key, plot)
-        keys = zip(np.ma.filled(rows["file"], "").tolist(), rows["source_id"].tolist(), strict=True)
-        return (
-            drawn.get(key) if status == "ok" else None
-            for key, status in zip(keys, rows["status"], strict=True)
-        )
-
-    return Section(
-        title,
-        table,
-        RANKED_BY,
-        closing_line(table),
-        citations.GAIA + citations.ATMOSPHERES + citations.MASSES,
-        plots,
-    )
-
-
-def _decompositions(
-    scanner: Scanner, source: Source
-) -> Iterator[tuple[tuple[str, int], Decomposition]]:
-    for file, item in scanner.read(source):
-        ids = item.source_id if isinstance(item, Xp) else np.array([NO_ID])
-        for outcome in scanner.outcomes(item):
-            own, ids = np.split(ids, [len(outcome.table)])
-            for place, source_id in enumerate(own[outcome.rows].tolist()):
-                name = Path(file).name if source_id == NO_ID else str(source_id)
-                yield (file, source_id), decomposition_of(outcome, place, name)

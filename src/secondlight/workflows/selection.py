@@ -35,9 +35,24 @@ def select(
     release: ReleaseName = "dr3",
     overwrite: bool = False,
 ) -> Table:
-    """Apply the paper's cuts. `meta["removed"]` counts what each one took, in order.
+    """Apply the paper's cuts.
 
-    A cut whose column is missing is an error, unless `skip_missing`.
+    Args:
+        catalogue: Table with the archive's or VizieR's Gaia columns.
+        output: Table to write. Its extension picks the format.
+        colour_cut: Apply the paper's colour cut, which loses about 90% of all pairs.
+        astrometric_cuts: Also cut on RUWE and the like, which removes binaries.
+        skip_missing: Skip a cut whose column is missing, which is otherwise an error.
+        release: Gaia's data release.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        The rows that pass. `meta["removed"]` counts what each cut took, in order.
+
+    Example:
+        >>> selected = select("mock/catalogue.csv")
+        >>> "colour" in selected.meta["removed"]
+        True
     """
     table = cuts.read_gaia(catalogue, {})
     if "source_id" in table:
@@ -75,9 +90,17 @@ def selection_query(
     release: ReleaseName = "dr3",
     parts: int = 1,
 ) -> str:
-    """The same cuts as ADQL for the Gaia archive: a query for each of `parts` slices of the sky.
+    """The paper's cuts as ADQL for the Gaia archive.
 
-    ESA cuts a query at 50,000 rows for anyone who is not signed in, so one part needs a login.
+    Args:
+        colour_cut: Apply the paper's colour cut, which loses about 90% of all pairs.
+        astrometric_cuts: Also cut on RUWE and the like, which removes binaries.
+        release: Gaia's data release.
+        parts: Slices of the sky, each with a query. ESA cuts an anonymous one at 50,000 rows.
+
+    Example:
+        >>> selection_query(parts=4).count("FROM gaiadr3.gaia_source")
+        4
     """
     chosen, own = cuts.chosen_cuts(colour_cut, astrometric_cuts), RELEASES[release]
     if parts == 1:
@@ -99,10 +122,26 @@ def crossmatch(
     epoch: float = 2000.0,
     overwrite: bool = False,
 ) -> Table:
-    """Add a column `in_NAME` for each published catalogue, and `is_new` for sources in none.
+    """Mark the candidates that published catalogues hold.
 
-    Rows match by Gaia id where both tables have one, and otherwise within `radius` arcsec, both at
-    Gaia's epoch and after moving the candidates to `epoch`.
+    Rows match by Gaia id where both tables have one, and otherwise by position, both at Gaia's
+    epoch and after moving the candidates to `epoch`.
+
+    Args:
+        candidates: Table with `source_id`, or `ra` and `dec`.
+        catalogues: The published catalogues.
+        output: Table to write. Its extension picks the format.
+        radius: Of a match, in arcsec.
+        epoch: Of the catalogues' positions.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        The candidates, with `in_NAME` for each catalogue and `is_new` for those in none.
+
+    Example:
+        >>> marked = crossmatch("mock/catalogue.csv", ["mock/labels.csv"])
+        >>> marked.colnames[-2:]
+        ['in_labels', 'is_new']
     """
     catalogues = listed(catalogues)
     if not catalogues or radius <= 0:

@@ -51,10 +51,26 @@ def simulate(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Table:
-    """Write a simulated survey into the folder `output`, and return its truth.
+    """Write a simulated survey. The defaults have the paper's size, pairs and labels.
 
-    The defaults have the paper's size, share of pairs and share of labels. The files are
-    xp.parquet, labels.csv, catalogue.csv, photometry.csv and truth.csv.
+    Args:
+        output: Folder for xp.parquet, labels.csv, catalogue.csv, photometry.csv and truth.csv.
+        sources: How many to make.
+        pair_rate: Share of them that are pairs.
+        labelled: Share of them that get a label.
+        colour_cut: Apply the paper's colour cut, which loses about 90% of all pairs.
+        wd_grid: White dwarf atmospheres, in place of the bundled ones.
+        helium_grid: Helium atmospheres, in place of the bundled ones.
+        companion_grid: Dwarf atmospheres, in place of the bundled ones.
+        seed: Seed of the random numbers.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        The truth.
+
+    Example:
+        >>> len(simulate("mock", sources=300, pair_rate=0.2, labelled=0.8))
+        300
     """
     if not (1 <= sources <= 10**7 and 0 <= pair_rate <= 1 and 0 <= labelled <= 1):
         raise UsageError("give 1 to 10,000,000 sources, and shares between 0 and 1")
@@ -113,9 +129,28 @@ def completeness(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Table:
-    """The share of simulated pairs that `scan` flags, by both temperatures and G magnitude.
+    """The share of simulated pairs that `scan` flags.
 
-    Rows without a companion give the false-positive rate.
+    Args:
+        output: Table to write. Its extension picks the format.
+        wd_teff: White dwarf temperatures, in K.
+        companion_teff: Companion temperatures, in K.
+        g_mag: G magnitudes.
+        wd_mass: In M☉.
+        trials: Simulated systems in each cell.
+        with_parallax: Give the test parallax and extinction.
+        wd_grid: White dwarf atmospheres, in place of the bundled ones.
+        companion_grid: Dwarf atmospheres, in place of the bundled ones.
+        figure: Figure to write.
+        seed: Seed of the random numbers.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        A row for each cell. Those without a companion give the false-positive rate.
+
+    Example:
+        >>> len(completeness(wd_teff=[10_000], companion_teff=[3000], g_mag=[17], trials=20))
+        2
     """
     universe, rng = _universe(wd_grid, None, companion_grid), np.random.default_rng(seed)
     for values, grid in ((wd_teff, universe.hydrogen), (companion_teff, universe.dwarfs)):

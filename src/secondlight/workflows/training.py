@@ -56,10 +56,24 @@ def train(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Table:
-    """Train a method on your own singles, or on the bundled ones, and save it to `output`.
+    """Train a method on your own singles, or on the bundled ones.
 
-    `objects` is a table of `file` and `name` that says which spectra are of one star. Returns each
-    spectrum's status.
+    Args:
+        output: Model file to write.
+        singles: Spectra of your own single stars; by default the bundled library.
+        method: The method to train.
+        forest: Settings of the forest method.
+        objects: Table of `file` and `name`, to say which spectra are of one star.
+        astrometry: Table of parallaxes, J magnitudes and ages, by file, name or position.
+        seed: Seed of the random numbers.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        Each spectrum's status.
+
+    Example:
+        >>> len(train("model.npz", method="templates")) > 800
+        True
     """
     chosen = Method(method, forest or ForestSettings())
     chosen.require_posterior(astrometry=astrometry)
@@ -89,10 +103,33 @@ def evaluate(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Table:
-    """Score a method on stars that it never saw, and return the summary.
+    """Score a method on stars that it never saw.
 
-    `binaries` and `peculiars` are tables that name real objects by `file`, to be found in the
-    folder `spectra`. The folder `output` gets the summary, the trials, the type maps and figures.
+    Args:
+        output: Folder for the summary, the trials, the type maps and figures.
+        singles: Spectra of your own single stars; by default the bundled library.
+        method: The detection method.
+        forest: Settings of the forest method.
+        objects: Table of `file` and `name`, to say which spectra are of one star.
+        astrometry: Table of parallaxes, J magnitudes and ages, by file, name or position.
+        binaries: Table of confirmed binaries: `file`, `primary_type`, `secondary_type`.
+        peculiars: Table of peculiar singles, by `file`.
+        spectra: Folder with the files that those two tables name.
+        split: "after-augmenting" leaks stars, as the paper's notebooks do.
+        folds: Folds of stars.
+        blends: Simulated blends to test on.
+        false_positive_rate: Share of real singles that may be flagged.
+        figure_format: Format of the figures.
+        seed: Seed of the random numbers.
+        overwrite: Replace files that secondlight did not write; never an input.
+
+    Returns:
+        Each metric by subset, with its 95% interval.
+
+    Example:
+        >>> summary = evaluate(method="indices", folds=2, blends=200)
+        >>> print(summary[0]["subset"], summary[0]["metric"])
+        all recall
     """
     if folds < 2 or blends < 10 * folds:
         raise UsageError("evaluation needs 2 folds or more, and 10 blends or more in each")

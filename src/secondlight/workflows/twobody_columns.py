@@ -4,15 +4,15 @@ from secondlight.core.output import Legend
 
 ESTIMATES: Legend = {
     "wd_teff": ("K", "The white dwarf's temperature"),
-    "wd_radius": ("solRad", "Its radius; needs a distance"),
-    "wd_luminosity": ("solLum", "Its luminosity; needs a distance"),
-    "wd_mass": ("solMass", "Its mass from cooling tracks, over both atmospheres"),
-    "wd_logg": ("", "Its log g in cgs, from that mass and radius"),
-    "wd_cooling_age": ("Gyr", "Its time since it became a white dwarf"),
+    "wd_radius": ("solRad", "The white dwarf's radius"),
+    "wd_luminosity": ("solLum", "The white dwarf's luminosity"),
+    "wd_mass": ("solMass", "The white dwarf's mass, from cooling tracks"),
+    "wd_logg": ("", "The white dwarf's log g in cgs, from its mass and radius"),
+    "wd_cooling_age": ("Gyr", "Time since it became a white dwarf"),
     "companion_teff": ("K", "The temperature of the companion, or of a lone dwarf"),
-    "companion_radius": ("solRad", "Its radius; needs a distance"),
-    "companion_luminosity": ("solLum", "Its luminosity; needs a distance"),
-    "companion_mass": ("solMass", "Its mass, from its temperature"),
+    "companion_radius": ("solRad", "The companion's radius"),
+    "companion_luminosity": ("solLum", "The companion's luminosity"),
+    "companion_mass": ("solMass", "The companion's mass, from its temperature"),
     "companion_fraction": ("", "The companion's share of the 640-1000 nm light"),
 }
 
@@ -31,7 +31,7 @@ LEGEND: Legend = {
         for name, (unit, _) in ESTIMATES.items()
         for end in ("low", "high")
     },
-    "companion_type": ("", "The type at companion_teff"),
+    "companion_type": ("", "The companion's type, from its temperature"),
     **{f"companion_type_{end}": ("", "68% interval") for end in ("early", "late")},
     "fraction_limit": ("", "For a lone white dwarf, the largest share still allowed (95%)"),
     "dust_teff": ("K", "Blackbody temperature of the dust"),

@@ -1,3 +1,5 @@
+// One object's panels, as SVG at the size of their place on the page.
+
 const bytes = (text) => Uint8Array.from(atob(text), (c) => c.charCodeAt(0)).buffer;
 
 function halfFloats(text, unit) {
@@ -15,7 +17,7 @@ function shape(parent, tag, attributes, text = "") {
   return parent.appendChild(node);
 }
 
-function axis(low, high, from, to, log, count) {
+function axis([low, high], from, to, log, count) {
   const scale = log ? Math.log10 : (value) => value;
   const at = (value) => from + ((to - from) * (scale(value) - scale(low))) / (scale(high) - scale(low));
   const rough = (high - low) / count, power = 10 ** Math.floor(Math.log10(log ? low : rough));
@@ -26,46 +28,70 @@ function axis(low, high, from, to, log, count) {
   return { at, from, to, ticks: ticks.filter((t) => t >= low && t <= high) };
 }
 
-function drawFigure(parent, plot) {
-  const x = Array.from(new Float32Array(bytes(plot.x)));
-  const [low, high, reach] = plot.limits, margin = plot.log ? 1.08 : 1;
-  const svg = shape(parent, "svg", { viewBox: "0 0 700 440", role: "img" });
-  const across = axis(Math.min(...x) / margin, Math.max(...x) * margin, 78, 690, plot.log, 8);
-  const label = (value) => (value && Math.abs(value) < 1e-3 ? value.toExponential(0) : String(+value.toPrecision(4)));
-  const centred = (px, py, text, more = {}) => shape(svg, "text", { x: px, y: py, "text-anchor": "middle", ...more }, text);
+const stroke = (role) => ({ stroke: STYLES[role][0], "stroke-dasharray": STYLES[role][1].join(" "), "stroke-width": 1.4 });
+const DOTS = { "stroke-width": 5, "stroke-linecap": "round" };
 
-  function panel(up, title) {
+function drawFigure(parent, { panels }) {
+  parent.style.setProperty("--panels", panels.length);
+  const { clientWidth: width, clientHeight: height } = parent;
+  const svg = shape(parent, "svg", { width, height, role: "img", "aria-label": "The data and the models" });
+  let [x, y] = [60, 10];
+  for (const [role, name] of panels[0].legend) {
+    const length = 40 + 6.4 * name.length;
+    if (x + length > width) [x, y] = [60, y + 16];
+    shape(svg, "path", { d: `M${x} ${y}h22`, ...stroke(role) });
+    shape(svg, "text", { x: x + 26, y: y + 4 }, name);
+    x += length;
+  }
+  const isStacked = height > 0.9 * width, top = y + 8;
+  const size = isStacked ? [width, (height - top) / panels.length] : [width / panels.length, height - top];
+  panels.forEach((panel, n) => {
+    const transform = isStacked ? `translate(0 ${top + n * size[1]})` : `translate(${n * size[0]} ${top})`;
+    drawPanel(shape(svg, "g", { transform, class: "panel" }), panel, ...size);
+  });
+}
+
+function drawPanel(group, panel, width, height) {
+  const x = Array.from(new Float32Array(bytes(panel.x))), unit = panel.y_limits[1] / 1e3;
+  const across = axis(panel.x_limits, 60, width - 10, panel.is_log, width / 90);
+  const foot = height - 36, split = 0.75 * foot, head = 40;
+  const label = (value) => (value && Math.abs(value) < 1e-3 ? value.toExponential(0) : String(+value.toPrecision(4)));
+  const text = (px, py, words, more = {}) => shape(group, "text", { x: px, y: py, "text-anchor": "middle", ...more }, words);
+
+  function frame(up, title) {
     const box = { x: across.from, y: up.to, width: across.to - across.from, height: up.from - up.to };
-    const clipped = shape(svg, "svg", { ...box, viewBox: Object.values(box).join(" "), style: "width: auto" });
-    for (const [start, end] of plot.shaded)
+    const clipped = shape(group, "svg", { ...box, viewBox: Object.values(box).join(" ") });
+    for (const [start, end] of panel.shaded)
       shape(clipped, "rect", { ...box, x: across.at(start), width: across.at(end) - across.at(start), fill: "#f2f2f2" });
-    shape(svg, "rect", { ...box, fill: "none", stroke: "#888" });
-    for (const tick of up.ticks) centred(box.x - 5, up.at(tick) + 4, label(tick), { "text-anchor": "end" });
-    centred(-(up.from + up.to) / 2, 14, title, { transform: "rotate(-90)" });
-    return (values, attributes) => {
-      const points = values.map((value, n) => [across.at(x[n]), up.at(value)]);
-      const path = points.map(([px, py], n) =>
-        !Number.isFinite(py) ? "" : attributes.dots ? `M${px} ${py}h0` : `${Number.isFinite(points[n - 1]?.[1]) ? "L" : "M"}${px} ${py}`);
-      shape(clipped, "path", { d: path.join(""), fill: "none", ...attributes });
+    shape(group, "rect", { ...box, fill: "none", stroke: "#888" });
+    for (const tick of up.ticks) text(box.x - 4, up.at(tick) + 4, label(tick), { "text-anchor": "end" });
+    text(-(up.from + up.to) / 2, 12, title, { transform: "rotate(-90)" });
+    const at = (value) => (value <= 0 && panel.is_log && up.to === head ? height : up.at(value));
+    const path = (steps, attributes) =>
+      shape(clipped, "path", { d: x.map((value, n) => steps(across.at(value), n)).filter((d) => !d.includes("NaN")).join(""), fill: "none", ...attributes });
+    return {
+      line: (y, attributes) => path((px, n) => `${Number.isFinite(y[n - 1]) ? "L" : "M"}${px} ${at(y[n])}`, attributes),
+      bars: (y, error, attributes) => path((px, n) => `M${px} ${at(y[n] - error[n])}V${at(y[n] + error[n])}`, attributes),
     };
   }
-  const stroke = (role) => ({ stroke: STYLES[role][0], "stroke-dasharray": STYLES[role][1].join(" "), "stroke-width": 1.4 });
 
-  centred(385, 16, plot.title, { "font-weight": "bold" });
-  const top = panel(axis(low, high, 300, 46, plot.log, 6), plot.labels[1]);
-  let legend = 82;
-  for (const [role, name, values] of plot.curves) {
-    const dots = plot.log && role === "data" ? { dots: true, "stroke-width": 6, "stroke-linecap": "round" } : {};
-    top(halfFloats(values, high / 1e3), { ...stroke(role), ...dots });
-    shape(svg, "path", { d: `M${legend} 34h22`, ...stroke(role) });
-    shape(svg, "text", { x: legend + 26, y: 38 }, name);
-    legend += 40 + 6.6 * name.length;
+  const flux = frame(axis(panel.y_limits, split, head, panel.is_log, 6), panel.labels[1]), zero = x.map(() => 0);
+  panel.legend.forEach(([role], n) => {
+    const values = halfFloats(panel.curves[n], unit);
+    if (!panel.is_log || role !== "data") return flux.line(values, stroke(role));
+    flux.bars(values, halfFloats(panel.error, unit), stroke(role));
+    flux.bars(values, zero, { ...stroke(role), ...DOTS });
+  });
+  for (const [place, name] of panel.named) {
+    shape(group, "path", { d: `M${across.at(place)} ${head}v5`, stroke: "#666" });
+    text(3 - head, across.at(place) + 4, name, { transform: "rotate(-90)", "text-anchor": "start", "font-size": 10.5, fill: "#555" });
   }
-  const bottom = panel(axis(-reach, reach, 398, 308, false, 4), plot.labels[2]);
-  const [error, single, pair] = plot.residuals.map((values) => halfFloats(values, reach));
-  for (const sign of [1, -1]) bottom(error.map((value) => sign * value), { stroke: "#bbb" });
-  bottom(single, stroke("single"));
-  bottom(pair, stroke("pair"));
-  for (const tick of across.ticks) centred(across.at(tick), 414, label(tick));
-  centred(385, 434, plot.labels[0]);
+
+  const left = frame(axis([-panel.reach, panel.reach], foot, split + 10, false, 3), panel.labels[2]);
+  const [error, single, pair] = panel.residuals.map((values) => halfFloats(values, panel.reach));
+  left.bars(zero, error, { stroke: "#ddd", "stroke-width": panel.is_log ? 4 : (across.to - across.from) / x.length + 0.5 });
+  left.line(single, stroke("single"));
+  left.line(pair, stroke("pair"));
+  for (const tick of across.ticks) text(across.at(tick), foot + 14, label(tick));
+  text((across.from + across.to) / 2, foot + 30, panel.labels[0]);
 }

@@ -86,9 +86,18 @@ def read_spectrum(
     flux_unit: str | None = None,
     label: str | None = None,
 ) -> Spectrum:
-    """Read a spectrum from a file in any known layout. The units override the file's.
+    """Read a spectrum from a file in any known layout.
 
-    Of a file with several objects, `label` picks the one that `classify` calls `file[label]`.
+    Args:
+        path: The file.
+        wavelength_unit: "um", "nm" or "angstrom", in place of what the files say.
+        flux_unit: "flam", "fnu" or a unit such as "Jy", in place of what the files say.
+        label: Of several spectra in the file, picks the one called `file[label]`.
+
+    Example:
+        >>> spectrum = read_spectrum("spectra/L5_standard.fits.gz")
+        >>> print(spectrum.wavelength[-1].round())
+        3.0
     """
     found = _entries("", _blocks(path), Units(wavelength_unit, flux_unit))
     by_label = {entry.name[1:-1]: entry for entry in found}

@@ -1,4 +1,8 @@
-"""The hypotheses: a star of each kind and type, then a pair of each two types."""
+"""The hypotheses: a star of each kind and type, then a pair of each two types.
+
+Arrays of likelihoods have a column for each. `NORMAL`, `ALONE` and `PAIRS` pick the normal singles,
+all singles and the pairs; pair n has the types `NODES[PRIMARY[n]]` and `NODES[SECONDARY[n]]`.
+"""
 
 import numpy as np
 
@@ -12,6 +16,7 @@ NORMAL, ALONE = slice(len(NODES)), slice(len(KINDS) * len(NODES))
 PAIRS = slice(ALONE.stop, None)
 DELTA_J = absolute_j(NODES[SECONDARY]) - absolute_j(NODES[PRIMARY])
 DELTA_J_SCATTER = 0.4  # mag, as Dupuy & Liu (2012) find about their relation
+# s = 1 / (1 + 10^(−0.4 ΔJ)), the primary's share of the J flux.
 SHARE = primary_share(np.zeros(1), DELTA_J)
 
 

@@ -16,8 +16,11 @@ FIELD_KINDS = (0.85, 0.05, 0.06, 0.04)
 # Real singles stray further than any cloud, so strong evidence is worth only its logarithm.
 # Set on unseen library singles and their blends.
 TRUSTED_EVIDENCE = 1.5
-HIDDEN_BY_ODDNESS = 0.3  # the share of an odd star's companions that no pair of normal stars fits
-# For the same reason the score counts brightness several times. Set on nearby singles and half of
+# Pairs are made of normal stars, so they fit a young or metal-poor pair badly. The Bayes factor is
+# therefore at least this times the chance that the star is of such a kind. A guess, not fitted.
+HIDDEN_BY_ODDNESS = 0.3
+# The spectrum's evidence is the more often wrong, so the score counts brightness several times.
+# Set on nearby singles and half of
 # the confirmed binaries.
 BRIGHTNESS_WEIGHT = 3.0
 LATEST_NAMED = 31  # with no young or metal-poor T dwarfs to learn from, odd ones are just peculiar
@@ -34,7 +37,10 @@ class Prior:
 
     @classmethod
     def of(cls, pairs: np.ndarray, kinds: tuple[float, ...], odds: float = 1.0) -> "Prior":
-        """Singles get the types that the pairs appear to have, so type alone is no evidence."""
+        """Singles get the types that the pairs appear to have, so type alone is no evidence.
+
+        A pair appears as type t = s t₁ + (1 − s) t₂, give or take one subtype.
+        """
         pairs = pairs / pairs.sum()
         apparent = SHARE * NODES[PRIMARY] + (1 - SHARE) * NODES[SECONDARY]
         spread = np.exp(-0.5 * (apparent[:, None] - NODES) ** 2)
@@ -42,7 +48,7 @@ class Prior:
         return cls(np.outer(kinds, types).ravel().astype("f4"), pairs.astype("f4"), odds)
 
     def evidence(self, log_likelihood: np.ndarray) -> np.ndarray:
-        """The log Bayes factor of a pair over one star."""
+        """The log Bayes factor E = ln Σ w L over the pairs − ln Σ w L over the stars alone."""
         likelihood = relative(log_likelihood)
         return np.log(likelihood[:, PAIRS] @ self.pairs) - np.log(likelihood[:, ALONE] @ self.alone)
 
@@ -82,12 +88,13 @@ def named_prior(name: str) -> Prior:
 
 
 # The score leans towards pairs of similar types, as real ones do. It gives odd single stars more
-# weight than they have in the field, since they are what passes for a pair.
+# weight than they have in the field, since they are what passes for a pair. Set on unseen library
+# singles, peculiar stars and blends.
 RANKING = Prior.of(np.exp(-GAP / 8), (0.55, 0.2, 0.15, 0.1))
 
 
 def score(spectrum: np.ndarray, total: np.ndarray) -> np.ndarray:
-    """From the log-likelihoods without the brightness and with it."""
+    """E₀ + W (E − E₀), from the log-likelihoods without the brightness and with it."""
     evidence, rows = RANKING.evidence(spectrum), total[:, 0] != spectrum[:, 0]
     evidence[rows] += BRIGHTNESS_WEIGHT * (RANKING.evidence(total[rows]) - evidence[rows])
     return evidence
