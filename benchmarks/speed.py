@@ -345,6 +345,8 @@ def the_rest(data, scratch):
             "--report",
             scratch / "a.html",
         ],
+        "ultracool inspect": ["ultracool", "inspect", BUNDLED / "demo/L5_standard.fits.gz"],
+        "table, 3,092 rows": ["table", scratch / "a.csv", "-o", scratch / "a.mrt"],
         "completeness": ["whitedwarf", "completeness", *out],
         "import-grid, Koester": [
             "whitedwarf",
@@ -369,6 +371,7 @@ def the_rest(data, scratch):
             "labels": [labels, *out],
             "crossmatch": [stars, labels, *out],
             "photometry": [stars, *out],
+            "inspect": [xp, "--photometry", points, "--name", 9 * 10**18 + 1],
             "combine": [xp, "--labels", labels, *out],
             "run": [
                 stars,

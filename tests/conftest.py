@@ -1,9 +1,13 @@
+import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 from astropy.table import Table
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import secondlight
 from secondlight.cli import main
@@ -18,7 +22,28 @@ settings.load_profile("seeded")
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SECONDLIGHT_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
+        # The tests' matrices are small, and idle BLAS threads would hold the core that pages use.
+        patch.setenv("OMP_NUM_THREADS", "1")
+        with threadpool_limits(1):
+            yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def pages(request, private_cache, tmp_path_factory):
+    """The manual's pages take minutes, so they run beside the other tests from the start."""
+
+    def run(page):
+        words = [sys.executable, Path(__file__).with_name("run_page.py"), page]
+        return subprocess.run(words, cwd=folders[page], capture_output=True, text=True), folders[
+            page
+        ]
+
+    given = (getattr(item, "callspec", None) for item in request.session.items)
+    wanted = [spec.params["page"] for spec in given if spec and "page" in spec.params]
+    folders = {page: tmp_path_factory.mktemp("page") for page in wanted}
+    pool = ThreadPoolExecutor(1)
+    yield {page: pool.submit(run, page) for page in wanted}
+    pool.shutdown(cancel_futures=True)
 
 
 @pytest.fixture

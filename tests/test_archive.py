@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from archive_servers import PASSWORD, USER, Server, Sky, check_adql
 from astropy.table import Table
+from run_page import ONLINE, run_example
 
 import secondlight
 from secondlight import InputError, UsageError
@@ -212,6 +213,12 @@ def test_the_password_goes_to_esas_login_alone(
     assert not any(password.encode() in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
     with pytest.raises(UsageError, match="no password"):
         secondlight.fetch(stars, tmp_path, gaia_url="http://me:secret@127.0.0.1:1")
+
+
+@pytest.mark.parametrize("name", ONLINE)
+def test_the_examples_that_download(hosts, name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_example(name)
 
 
 def test_check_says_what_works(hosts, command, credentials):

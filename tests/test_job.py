@@ -52,6 +52,9 @@ WRITERS = {
     "map/map.png whitedwarf/golden.csv",
     "ultracool classify {spectrum} -o a.csv --report a.html --figures .": "a.csv a.html "
     "0001_2MASS_J0518-2828.fits.gz.png",
+    "ultracool inspect {spectrum} --figure a.png --samples a.csv": "a.csv a.png",
+    "whitedwarf inspect {inputs}/xp.csv --name 9000000000000000001 --figure a.png": "a.png",
+    "table {inputs}/sample.csv -o a.tex": "a.tex",
     "ultracool train -o a.npz --method templates": "a.npz",
     "ultracool evaluate -o . --method b14 --blends 200": "summary.csv maps.csv trials.parquet "
     "roc.png maps.png",
@@ -85,7 +88,7 @@ WRITERS = {
 
 @pytest.fixture
 def words(inputs, mock, binary_file, monkeypatch):
-    monkeypatch.setattr(running, "DEMO_SOURCES", 300)
+    monkeypatch.setattr("secondlight.workflows.demo.DEMO_SOURCES", 300)
     monkeypatch.setattr(
         "secondlight.som.tuning.search.__defaults__", ([secondlight.MapSettings()], 1)
     )
@@ -99,7 +102,9 @@ def test_every_command_that_writes_is_tried():
 
     top = get_command(app).commands
     names = {f"{g} {name}" for g in ("ultracool", "whitedwarf") for name in top[g].commands}
-    assert names | {"demo -o"} == {" ".join(line.split()[:2]) for line in WRITERS}
+    assert names | {"demo -o", "table {inputs}/sample.csv"} == {
+        " ".join(line.split()[:2]) for line in WRITERS
+    }
 
 
 @pytest.mark.parametrize("line", WRITERS, ids=lambda line: " ".join(line.split()[:2]))
@@ -244,7 +249,7 @@ def test_a_run_that_fails_or_is_killed_leaves_the_earlier_results(inputs, tmp_pa
         secondlight.run(fewer, tmp_path, report=tmp_path / "new" / "report.html", **arguments)
     assert contents(tmp_path) == before and not (tmp_path / "new").exists()
 
-    kill = "import os, sys, secondlight as s, secondlight.workflows.run as r;"
+    kill = "import os, sys, secondlight as s, secondlight.workflows.search as r;"
     kill += "r.fit_section = lambda *a, **k: os._exit(9); s.run(*sys.argv[1:3], xp=sys.argv[3])"
     words = [sys.executable, "-c", kill, inputs / "stars.csv", tmp_path, inputs / "xp.csv"]
     assert subprocess.run(words).returncode == 9

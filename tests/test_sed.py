@@ -186,6 +186,10 @@ def test_imported_grids_and_curves_state_where_they_end(tmp_path):
     assert "blackbody tail: WISE/WISE.W1 WISE/WISE.W2" in row["notes"]
 
 
+def test_a_table_that_cannot_be_read_is_named_by_its_place():
+    assert fit([photometry(HOT), Table({"colour": [1]})])["name"][1] == "table 2"
+
+
 def test_grids_interpolate_between_their_nodes():
     teff = np.geomspace(5000, 20_000, 30)
     grid = Grid(teff, np.full(30, 8.0), blackbody(teff), np.zeros((30, 2)))

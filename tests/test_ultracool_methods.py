@@ -8,6 +8,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 import secondlight
 from secondlight.core.errors import InputError, UsageError
+from secondlight.core.files import BUNDLED
 from secondlight.ultracool.blends import PAIR_RANGES, blend, draw_pairs
 from secondlight.ultracool.forest import ForestSettings
 from secondlight.ultracool.indices import measure_indices
@@ -15,7 +16,6 @@ from secondlight.ultracool.library import (
     Library,
     bundled_peculiars,
     bundled_singles,
-    bundled_sources,
     bundled_standards,
 )
 from secondlight.ultracool.magnitudes import absolute_j, at_unit_j
@@ -106,7 +106,7 @@ def test_with_parallaxes_the_rate_is_of_nearby_singles_and_blends_are_measured(r
 
 def test_the_libraries_hold_no_excluded_source():
     listed = (Path(__file__).parent.parent / "tools" / "excluded_sources.txt").read_text().split()
-    sources = bundled_sources()
+    sources = Table.read(BUNDLED / "ultracool_sources.csv")
     training = sources[np.isin(sources["set"], ["singles", "peculiars"])]
     assert training["file"].tolist() == [*bundled_singles().files, *bundled_peculiars().files]
     assert not set(map(str, training["source_key"])) & set(listed)

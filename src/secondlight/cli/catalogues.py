@@ -153,7 +153,7 @@ def simulate(
     colour_cut: o.ColourCut = True,
     wd_grid: o.WdGrid = None,
     helium_grid: Annotated[
-        Path | None, Option(help="Helium atmospheres.  [default: blackbodies]")
+        Path | None, Option(help="Helium atmospheres.  [default: bundled]")
     ] = None,
     companion_grid: o.CompanionGrid = None,
     seed: o.Seed = 0,

@@ -122,6 +122,10 @@ def _squared_distance(one: np.ndarray, other: np.ndarray) -> float:
 def _train(
     weights: np.ndarray, data: np.ndarray, order: np.ndarray, sigma: float, rate: float
 ) -> None:
+    """w += η exp(−d² / 2σ²) (x − w), where η and σ both fall as 1 / (1 + 2t/T).
+
+    The Gaussian is a product of one for the rows and one for the columns, which `pull` holds.
+    """
     size = len(weights)
     pull = np.empty(size, weights.dtype)
     for step, sample in enumerate(order):

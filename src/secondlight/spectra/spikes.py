@@ -7,7 +7,7 @@ import numpy as np
 from secondlight.spectra.spectrum import Spectrum
 
 WINDOW = np.arange(-3, 4)
-SIGNIFICANCE = 5
+SIGNIFICANCE = 5  # errors from the median of the window
 SMALLEST_SPIKE = 0.1  # of the mean flux; smaller ones, deep in a band, change nothing
 # How far a real pixel stands out from its neighbours, as a share of their flux. Set on the SpeX
 # standards; in pixels as wide as SHARP_PEAK (µm), a T dwarf's J peak looks like a spike itself.

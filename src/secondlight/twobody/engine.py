@@ -12,6 +12,7 @@ from secondlight.twobody.solutions import Fit, Solutions, log_odds_of
 from secondlight.twobody.sweep import Data, Swept, Trial, sweep
 
 DRAWS = 128
+# The mean extinction that is assumed where none is given, in mag.
 AV_PER_PC, MOST_AV_ASSUMED = 0.0007, 1.0
 LOG_SIZES = (-80, 0)  # of ln (R/D)², which a body that the data hardly see could otherwise leave
 UNKNOWN_DISTANCE = (np.log(300.0), 10.0)  # mean and spread of ln pc, which says nothing
@@ -230,6 +231,12 @@ class _Search:
         by_merit = np.argsort(-tried.log_evidence, kind="stable")
         chosen = by_merit[np.unique(rows[by_merit], return_index=True)[1]]
         chosen = chosen[tried.log_evidence[chosen] > fit.log_evidence[rows[chosen]] - CLOSE]
+        # Nor is one refined that would lose even if a further mishap took all that is left.
+        hope = tried.log_evidence[chosen] + self.mishaps.most_gain(
+            tried[chosen], rows[chosen]
+        ).clip(0)
+        hope += np.log(self.engine.hypotheses[n].odds)
+        chosen = chosen[hope > odds[rows[chosen]].max(axis=1) - CLOSE]
         rows = rows[chosen]
         coarse, cells = self._sweep(n, rows, tried[chosen])
         fine = self._sweep(n, rows, coarse, cells=cells)[0]

@@ -18,6 +18,8 @@ CHANCE, ULTRAVIOLET_CHANCE, SPREAD = 0.004, 0.012, 0.6
 MOST_MISHAPS = 3
 FEWEST_LEFT, SHARE_LEFT = 4, 0.55  # so many of the points must be trusted
 SUSPECT_BANDS, SUSPECT_SURVEYS, MANY_POINTS = 4, 2, 20
+# With many points the model hardly follows any one, so a smaller miss, in σ, is no mishap.
+LEAST_MISS = 2.0
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,10 @@ class Mishaps:
         larger = np.fmax(fit.light.sum(axis=1), self.observation.level[rows])
         return fit.is_bad * (SPREAD * larger) ** 2
 
-    def most_gain(self, fit: Fit) -> np.ndarray:
+    def most_gain(self, fit: Fit, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """In ln evidence: even a perfect fit gains no more than the whole cost of its χ²."""
         count, chi2 = (
-            np.isfinite(self.observation.flux).sum(axis=1),
+            np.isfinite(self.observation.flux[rows]).sum(axis=1),
             np.nan_to_num(fit.chi2, posinf=0),
         )
         chi2[(count > MANY_POINTS) & (chi2 < count)] = 0  # one wrong point would show more
@@ -67,7 +69,9 @@ class Mishaps:
         added = np.hstack([bands, surveys]) & is_open[:, None]
         left = (seen & ~fit.is_bad).sum(axis=1, keepdims=True) - added.sum(axis=2)
         needed = np.maximum(FEWEST_LEFT, SHARE_LEFT * seen.sum(axis=1, keepdims=True))
-        which, suspect = np.nonzero(added.any(axis=2) & (left >= needed))
+        is_far = np.where(added, misses[:, None] ** 2, 0).sum(axis=2) > LEAST_MISS**2
+        is_far |= seen.sum(axis=1, keepdims=True) <= MANY_POINTS
+        which, suspect = np.nonzero(added.any(axis=2) & (left >= needed) & is_far)
         copies = fit[which]
         copies.is_bad[:] |= added[which, suspect]
         return which, copies

@@ -15,7 +15,7 @@ from secondlight.ultracool.templates import NODES
 Limit = Literal["volume", "magnitude"]
 
 FRACTIONS = np.linspace(0, 1, 1001)
-TYPE_WIDTH = 2.0
+TYPE_WIDTH = 2.0  # subtypes over which trials stand in for an object
 OTHER_SNR_WEIGHT = 0.05  # trials from other S/N groups only fill in where a group has few
 
 
@@ -69,6 +69,7 @@ def binary_fraction(
         boost * trials.flagged[blends], blends, abundance
     ) + hidden * false_alarms
 
+    # q(f) = (f ⟨b r⟩ + (1 − f) α) / (f ⟨b⟩ + 1 − f), for recall r, false alarms α and boost b.
     fraction = FRACTIONS[:, None, None]
     flagged = (fraction * found + (1 - fraction) * false_alarms) / (
         fraction * volume + 1 - fraction

@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields
 from functools import cache
 
 import numpy as np
-from astropy.table import Table
 
 from secondlight.core import store
 from secondlight.core.arrays import row_medians
@@ -103,8 +102,3 @@ def bundled_peculiars() -> Library:
 @cache
 def bundled_standards() -> Library:
     return Library.from_arrays(store.load(BUNDLED / "standards.npz", "library")[0])
-
-
-def bundled_sources() -> Table:
-    """The source key, name, position and reference of every bundled spectrum."""
-    return Table.read(BUNDLED / "ultracool_sources.csv", format="ascii.csv")

@@ -99,7 +99,7 @@ class Standards:
     def _chi2(
         self, flux: np.ndarray, weight: np.ndarray, power: np.ndarray, tilts: np.ndarray | int
     ) -> np.ndarray:
-        """χ² at the best scale, by spectrum, tilt and standard."""
+        """χ² = Σ w y² − (Σ w y s)² / Σ w s² at the best scale, by spectrum, tilt and standard."""
         tilted = self.flux[:, CLEAR] * np.atleast_2d(tilts)[:, None]
         models = tilted.reshape(-1, CLEAR.sum()).astype(np.float32).T
         explained = ((weight * flux) @ models).clip(0) ** 2 / (weight @ models**2 + 1e-9)

@@ -139,13 +139,14 @@ def read_sources(
     paths = paths_in(photometry)
     inputs = [*(Job.current().find(paths, unless_holding=MAGNITUDES) if paths else ()), *tables]
     sources = []
-    for table in inputs:
+    for number, table in enumerate(inputs, 1):
         try:
             sources += read_photometry(table, bands)
         except InputError as error:
             if len(inputs) == 1:
                 raise
-            sources.append(Source(str(table), fault=str(error)))
+            name = f"table {number}" if isinstance(table, Table) else str(table)
+            sources.append(Source(name, fault=str(error)))
     if not sources:
         raise InputError("the photometry has no rows")
     if not given:

@@ -160,4 +160,5 @@ def _woodbury(
 def _student(
     distance: np.ndarray, log_volume: np.ndarray, tail: int, axes: np.ndarray | int
 ) -> np.ndarray:
+    """ln L = −½ ln|Σ| − (ν + k)/2 ln(1 + dᵀ Σ⁻¹ d / ν), for k axes, without its constant."""
     return -0.5 * log_volume - (tail + axes) / 2 * np.log1p(distance / tail)

@@ -148,6 +148,7 @@ def _rarity(types: np.ndarray) -> np.ndarray:
 
 
 def _trust(misfit: np.ndarray, types: np.ndarray) -> np.ndarray:
+    """A weight that falls as a star misses its mean by more than its neighbours in type do."""
     near = _kernel(types, types, 3.0)
     typical = np.exp(near @ np.log(misfit + 1e-12) / near.sum(axis=1))
     return 1.5 / (0.5 + misfit / typical)

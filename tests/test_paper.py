@@ -1,0 +1,137 @@
+"""One object's figures, and tables for a journal."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from astropy.table import Table
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.figure import Figure
+from PIL import Image
+
+import secondlight
+from secondlight import Spectrum, UsageError
+from secondlight.core.journal import _tex_number
+from secondlight.reports.decomposition import draw_decomposition, save_decompositions
+
+
+@pytest.fixture
+def results():
+    return Table(
+        {
+            "name": [r"a_b & \input{x} 5%", "J0518−2828"],
+            "source_id": [2**62 + 1, 2**62 + 3],
+            "is_candidate": [True, False],
+            "wd_teff": [12_345.6, np.nan],
+            "wd_teff_low": [12_100.0, np.nan],
+            "wd_teff_high": [12_700.0, np.nan],
+            "dust_teff": [np.nan, np.nan],
+        }
+    )
+
+
+def test_tex_has_units_rounded_intervals_and_names_as_text(results, tmp_path):
+    secondlight.write_table(results, tmp_path / "a.tex", columns=results.colnames)
+    text = (tmp_path / "a.tex").read_text("utf-8")
+    assert r"a\_b \& \textbackslash{}input\{x\} 5\% & 4611686018427387905 & yes" in text
+    assert "$12350^{+350}_{-250}$" in text and r"no & \nodata" in text
+    assert r"\mathrm{K}" in text and "temperature" in text and r"\colhead{dust" not in text
+
+
+@given(st.floats(1e-4, 1e5), st.floats(1e-3, 0.9), st.floats(1e-3, 2))
+def test_rounding_moves_a_value_by_far_less_than_its_error(value, below, above):
+    cell = _tex_number(value, value * (1 - below), value * (1 + above), decimals=None)
+    shown = np.array(re.fullmatch(r"\$(.*)\^\{\+(.*)\}_\{-(.*)\}\$", cell).groups(), float)
+    exact = value * np.array([1, above, below])
+    assert np.abs(shown - exact).max() <= 0.06 * exact[1:].min()
+
+
+def test_astropy_reads_the_machine_readable_table_back(results, tmp_path):
+    secondlight.write_table(results, tmp_path / "a.mrt")
+    back = Table.read(tmp_path / "a.mrt", format="ascii.mrt")
+    assert back["source_id"].tolist() == results["source_id"].tolist()
+    assert back["wd_teff"].tolist() == [12_346, None] and back["wd_teff_low"].unit == "K"
+    assert back["name"][1] == "J0518-2828" and back["is_candidate"].tolist() == [1, 0]
+    assert all(column.description for column in back.itercols())
+
+
+@pytest.mark.parametrize("name", ["a.tex", "a.mrt"])
+def test_a_table_is_replaced_until_its_caption_is_edited(command, binary_file, single_file, name):
+    secondlight.classify([binary_file, single_file], "all.csv")
+    secondlight.classify(single_file, name)
+    status, printed = command("table", "all.csv", "-o", name, "--candidates")
+    assert status == 0 and "1 rows" in printed and "mag" in Path(name).read_text("utf-8")
+    Path(name).write_text(Path(name).read_text("utf-8").replace("Results from", "My"), "utf-8")
+    with pytest.raises(UsageError, match="changed since"):
+        secondlight.write_table("all.csv", name)
+
+
+def test_inspect_from_the_shell(command, binary_file, mock, truth):
+    pair = truth["source_id"][truth["companion_fraction"].argmax()]
+    searches = {
+        "secondary_teff": ["ultracool", "inspect", binary_file],
+        "companion_teff": [
+            "whitedwarf",
+            "inspect",
+            "--photometry",
+            mock / "photometry.csv",
+            "--name",
+            pair,
+        ],
+    }
+    for quantity, words in searches.items():
+        files = ["--figure", "a.pdf", "--posterior", "b.png", "--samples", f"{quantity}.ecsv"]
+        status, printed = command(*words, *files)
+        assert status == 0 and "Probability" in printed and quantity in printed
+        assert Table.read(f"{quantity}.ecsv")[quantity].unit == "K"
+        assert b"/Type3" not in Path("a.pdf").read_bytes() and Image.open("b.png").width == 680
+
+
+def test_a_white_dwarfs_figure_names_its_bands_and_fits_a_column(mock, xp):
+    name = xp.source_id[xp.snr().argmax()]
+    solution = secondlight.inspect_white_dwarf(
+        mock / "xp.parquet", mock / "photometry.csv", name=name
+    )
+    figure = solution.plot()
+    assert figure.get_figwidth() == 3.4 and len(figure.axes) == 4
+    assert {"Hα", "NUV", "J"} <= {text.get_text() for axes in figure.axes for text in axes.texts}
+    own = Figure().subplots()
+    assert solution.plot(own) is own.figure and len(own.get_legend().texts) == 5
+
+
+def test_refused_objects_are_drawn(mock, xp, binary_file, tmp_path):
+    wavelength = np.linspace(0.9, 2.4, 500)
+    smooth = Spectrum.from_arrays(wavelength, wavelength**-3, 0.01 * wavelength**-3)
+    few = Table(
+        {"name": ["few"], "sdss_g": [17.0], "e_sdss_g": [0.1], "sdss_r": [17.0], "e_sdss_r": [0.1]}
+    )
+    refused = {
+        "no molecular bands": secondlight.inspect_ultracool(smooth),
+        "fewer than 4": secondlight.inspect_white_dwarf(photometry=few),
+        "S/N": secondlight.inspect_white_dwarf(
+            mock / "xp.parquet", name=xp.source_id[xp.snr().argmin()]
+        ),
+    }
+    for why, solution in refused.items():
+        assert why in solution.row["status"] and not solution.probabilities
+        assert why in solution.plot().texts[0].get_text().replace("\n", " ")
+    (tmp_path / "empty.txt").touch()
+    secondlight.classify(
+        [smooth, tmp_path / "empty.txt", binary_file], figures=tmp_path / "figures"
+    )
+    assert [path.name[:10] for path in sorted(tmp_path.glob("figures/*.png"))] == [
+        "0001_2MASS",
+        "0002_spect",
+    ]
+
+
+def test_figures_that_share_their_axes_look_like_those_drawn_alone(binary_file, tmp_path):
+    plot = secondlight.inspect_ultracool(binary_file).decomposition
+    save_decompositions({}, [(tmp_path / "a.png", plot), (tmp_path / "b.png", plot)])
+    draw_decomposition(plot).savefig(tmp_path / "c.png")
+    first, second, alone = (
+        np.asarray(Image.open(tmp_path / f"{n}.png").convert("L"), float) for n in "abc"
+    )
+    assert (first == second).all() and np.abs(first - alone).mean() < 0.5
