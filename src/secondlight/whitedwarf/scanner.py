@@ -88,9 +88,9 @@ class Scanner:
         table["file"] = item[0]
         return table
 
-    def batches(self, source: Source) -> Iterator[tuple[str, Xp | Spectrum]]:
+    def batches(self, *sources: Source) -> Iterator[tuple[str, Xp | Spectrum]]:
         """As `read`, in sizes that suit the test."""
-        return _joined(self.read(source))
+        return _joined(item for source in sources for item in self.read(source))
 
     def read(self, source: Source) -> Iterator[tuple[str, Xp | Spectrum]]:
         """Batches of XP, or ordinary spectra, each with its name in the `file` column.

@@ -2,20 +2,24 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 from astropy.table import Table
 
+from secondlight.core.batch import overlapped
 from secondlight.gaia.xp import NO_ID, Xp
 from secondlight.reports import citations
 from secondlight.reports.html import Section
 from secondlight.reports.plot import Decomposition
 from secondlight.reports.twobody import Curves
+from secondlight.spectra.spectrum import Spectrum
 from secondlight.whitedwarf.scanner import Scanner, Source
 from secondlight.workflows.results import RANKED_BY, closing_line
 from secondlight.workflows.spectrum_files import holder_of
 
+THREADS = 2
 # A spectrum's file, id and S/N. The last tells apart two that share the others.
 Key = tuple[str, int, str]
 
@@ -54,9 +58,12 @@ def _keys(files: list[str], ids: np.ndarray, snr: np.ndarray) -> Iterator[Key]:
 
 def _curves(scanner: Scanner, sources: list[Source]) -> Iterator[tuple[Key, tuple[Curves, int]]]:
     """For each spectrum, its batch's curves and its place among them."""
-    for source in sources:
-        for file, item in scanner.batches(source):
-            xp = item if isinstance(item, Xp) else Xp.of_fault("ok")
-            keys = _keys([file] * len(xp), xp.source_id, xp.snr())
-            for curves in map(Curves.of, scanner.outcomes(item)):
-                yield from ((next(keys), (curves, place)) for place in range(len(curves.light)))
+
+    def solve(batch: tuple[str, Xp | Spectrum]) -> list[tuple[Key, tuple[Curves, int]]]:
+        file, item = batch
+        xp = item if isinstance(item, Xp) else Xp.of_fault("ok")
+        solved = map(Curves.of, scanner.outcomes(item))
+        places = [(curves, place) for curves in solved for place in range(len(curves.light))]
+        return list(zip(_keys([file] * len(xp), xp.source_id, xp.snr()), places, strict=True))
+
+    return chain.from_iterable(overlapped(solve, scanner.batches(*sources), THREADS))

@@ -9,7 +9,7 @@ from secondlight.sed.grids import Grid
 from secondlight.sed.masses import Envelope, cooling_tracks
 from secondlight.twobody.family import Family, bell, cells, interpolated, product
 
-STRIPPED_SHARE = 0.4
+STRIPPED_SHARE = 0.4  # of white dwarfs in pairs, the light ones that the companion has stripped
 GRAVITY_STEP = 0.25
 RADIUS_SCATTER = 0.09  # in ln R: half of what one step in gravity makes
 
