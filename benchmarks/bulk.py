@@ -85,9 +85,9 @@ def bulk_file(data, scratch, count):
 
 def speed(data, scratch):
     path, count = bulk_file(data, scratch, 40_000), 40_000
-    Table({"source_id": [1]}).write(scratch / "one.csv")
+    Table({"source_id": np.arange(0, count, 200)}).write(scratch / "some.csv")
     words = ["whitedwarf", "scan", path, "-o", scratch / "new.csv"]
-    command(*words, "--ids", scratch / "one.csv")  # so that neither waits for the disk or compiles
+    command(*words, "--ids", scratch / "some.csv")  # so that neither waits for the disk or compiles
     old, new = released(scratch, *words[:-1], scratch / "old.csv"), command(*words)
     row(
         "0.1.0",
@@ -99,7 +99,7 @@ def speed(data, scratch):
         old[0] / new[0],
     )
     row("on one core", f"{count / command(*words, '--jobs', 1)[0]:,.0f}/s")
-    row("reading alone", f"{count / command(*words, '--ids', scratch / 'one.csv')[0]:,.0f}/s")
+    row("one id in 200", f"{count / command(*words, '--ids', scratch / 'some.csv')[0]:,.0f}/s")
     row("without the screen", f"{count / command(*words, '--no-screen')[0]:,.0f}/s")
 
 

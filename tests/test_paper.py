@@ -68,6 +68,28 @@ def test_a_table_is_replaced_until_its_caption_is_edited(command, binary_file, s
         secondlight.write_table("all.csv", name)
 
 
+@pytest.mark.parametrize("quote", ['"', ""])
+def test_semicolons_in_notes_do_not_split_a_result(quote, tmp_path):
+    rows = "".join(
+        f"{name},9000.5,{quote}no extinction; no distance | none{quote}\n" for name in "αβ"
+    )
+    (tmp_path / "fits.csv").write_text(f"name,wd_teff,notes\n{rows}", "utf-8")
+    written = secondlight.write_table(tmp_path / "fits.csv", tmp_path / "a.tex")
+    assert written["wd_teff"].tolist() == [9000.5] * 2
+    assert r"$\alpha$ & $9000$" in (tmp_path / "a.tex").read_text("utf-8")
+    with pytest.raises(UsageError, match="is for a journal"):
+        secondlight.write_table(tmp_path / "a.tex", tmp_path / "b.mrt")
+
+
+def test_inspect_takes_no_other_stars_bands_and_passes_over_bad_files(mock, xp, tmp_path):
+    (tmp_path / "bad.csv").write_text("junk")
+    given, bands = [mock / "xp.parquet", tmp_path / "bad.csv"], Table.read(mock / "photometry.csv")
+    assert secondlight.inspect_white_dwarf(given, bands[:1], name=xp.source_id[0]).row["snr"] > 0
+    for others in (bands[1:2], bands[1:3]):
+        with pytest.raises(secondlight.InputError, match="the photometry has no"):
+            secondlight.inspect_white_dwarf(given, others, name=xp.source_id[0])
+
+
 def test_inspect_from_the_shell(command, binary_file, mock, truth):
     pair = truth["source_id"][truth["companion_fraction"].argmax()]
     searches = {

@@ -103,7 +103,7 @@ def _table(lines: list[str], known: set[str]) -> pa.Table:
     rows = [line for line in lines if not _is_comment(line)]
     if not rows:
         raise InputError("no rows of data")
-    separator, width = _layout(rows[-SAMPLED_LINES:])
+    separator, width = _layout(rows[:2], rows[-SAMPLED_LINES:])
     if width > MOST_COLUMNS:
         raise InputError(f"has {width:,} columns, over the limit of {MOST_COLUMNS:,}")
     names, start = _header(lines[: 10 * SAMPLED_LINES], separator, width, known)
@@ -137,11 +137,14 @@ def _all_numbers(cells: list[str]) -> bool:
     return any(cells) and all(cell in BLANKS or NUMBER.fullmatch(cell) for cell in cells)
 
 
-def _layout(rows: list[str]) -> tuple[str, int]:
+def _layout(first: list[str], rows: list[str]) -> tuple[str, int]:
     """The separator that splits most rows into the same number of cells, and that number."""
     last = _split(rows[-1], " ")
     spaced_numbers = len(last) > 1 and all(re.fullmatch(r"\S*\d|nan", cell) for cell in last)
-    for separator in "\t;|, ":
+    # Under a header with commas alone, any other mark is part of some cell's text.
+    by_commas = {len(_split(row, ",")) for row in (*first, rows[-1])}
+    has_only_commas = len(by_commas) == 1 and min(by_commas) > 2 and not set(first[0]) & set("\t;|")
+    for separator in ", " if has_only_commas else "\t;|, ":
         if separator == "," and spaced_numbers and _all_numbers(last):
             continue  # `1,5 2,5`: these commas are decimal marks
         widths = Counter(len(_split(row, separator)) for row in reversed(rows))

@@ -13,15 +13,23 @@ from astropy.table import Column, MaskedColumn, Table, vstack
 
 from secondlight import __version__
 from secondlight.core.errors import InputError
+from secondlight.core.notes import note
 
 INTERVAL_ENDS = (("_low", "_high"), ("_early", "_late"))
 MOST_ROWS = 100_000
 CHECKSUM = re.compile(r"secondlight \S+, checksum (\w{8})")
+WIDEST_ON_A_PAGE = 12
+GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau
+upsilon phi chi psi omega"""
 TEX = str.maketrans(
     {c: f"\\{c}" for c in "&%$#_{}"}
     | {c: f"${c}$" for c in "<>|"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"[": "{[}", "*": "{*}", "−": "$-$", "\n": " ", "\r": " "}
+    | {
+        letter: f"$\\{name}$"
+        for letter, name in zip("αβγδεζηθικλμνξπρστυφχψω", GREEK.split(), strict=True)
+    }
 )
 
 
@@ -44,6 +52,8 @@ def write_tex(first: Table, rest: Iterator[Table], path: Path) -> None:
     columns = [c for c in table.itercols() if not any(c.name in own for own in ends.values())]
     cells = {c.name: _tex_cells(c, *(table[end] for end in ends.get(c.name, ()))) for c in columns}
     columns = [c for c in columns if any(cells[c.name]) or not len(table)]
+    if len(columns) > WIDEST_ON_A_PAGE:
+        note(f"{len(columns)} columns will not fit on a page; `secondlight table` picks some")
     units = [f"({c.unit.to_string('latex_inline')})" if c.unit else "" for c in columns]
     heads = [[c.name.replace("_", " ").translate(TEX) for c in columns], units][: 1 + any(units)]
     notes = [f"{c.name.replace('_', ' ')}: {c.description}." for c in columns if c.description]
@@ -80,7 +90,8 @@ def _tex_words(value: object, *ends: object, decimals: int | None) -> str:
     words = {True: "yes", False: "no"}[value] if isinstance(value, bool) else str(value)
     if words and all(ends) and len(set(ends)) > 1:
         words += " ({}--{})".format(*ends)
-    return words.translate(TEX)
+    # LaTeX knows Latin accents and dashes, and stops at any other letter.
+    return re.sub(r"[^\0-\u017f–—]", lambda c: f"U+{ord(c[0]):04X}", words.translate(TEX))
 
 
 def _tex_number(value: float, *ends: float | None, decimals: int | None) -> str:
@@ -118,7 +129,7 @@ def write_mrt(first: Table, rest: Iterator[Table], path: Path) -> None:
     ends, kept = intervals(table.colnames), Table()
     for column in table.itercols():
         if not (own := _for_mrt(column)).mask.all():
-            kept[column.name] = own
+            kept[column.name] = own if own.mask.any() else own.filled()
     for name, column in kept.columns.items():
         estimate = next((key for key, own in ends.items() if name in (key, *own)), None)
         if estimate and name != estimate:
@@ -149,9 +160,9 @@ def _for_mrt(column: Column) -> MaskedColumn:
     return MaskedColumn(values, mask=mask, unit=column.unit, description=about)
 
 
-def _mrt_format(column: MaskedColumn, ends: list[Column]) -> str:
+def _mrt_format(column: Column, ends: list[Column]) -> str:
     """A column has one format, so it follows the more precise of its rows."""
-    sizes = np.abs(column.compressed())
+    sizes = np.abs(np.ma.compressed(column))
     if 0 < sizes.max() < 1e-3 and not ends:
         return ".2e"
     errors = np.ma.filled(ends[1] - ends[0], np.nan) / 2 if ends else np.zeros(1)

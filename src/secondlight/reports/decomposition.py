@@ -19,7 +19,7 @@ from secondlight.reports.figures import COLUMN_WIDTH, DPI, FONT_SIZE, metadata_o
 from secondlight.reports.plot import STYLES, Decomposition, Frame, Role
 
 # In inches. Margins are fixed, since working them out would take most of a figure's time.
-HEAD, NAMES, FLUX, RESIDUALS, FOOT, LEFT, RIGHT = 0.52, 0.3, 1.55, 0.65, 0.36, 0.5, 0.07
+HEAD, NAMES, FLUX, RESIDUALS, FOOT, LEFT, RIGHT = 0.52, 0.3, 1.55, 0.65, 0.36, 0.58, 0.14
 PANEL = NAMES + FLUX + RESIDUALS + FOOT
 LONGEST_TITLE = 58
 
@@ -90,7 +90,7 @@ def _blank(frames: tuple[Frame, ...]) -> Figure:
         bottom.set_xlabel(frame.labels[0], size=FONT_SIZE, labelpad=2)
         _frame(bottom, frame, frame.labels[2], FONT_SIZE)
         for axes in (top, bottom):
-            axes.yaxis.set_label_coords(-0.125, 0.5)
+            axes.yaxis.set_label_coords(-0.165, 0.5)
     place: dict[str, Any] = {
         "loc": "upper center",
         "bbox_to_anchor": (0.5, 1 - 0.24 / height),

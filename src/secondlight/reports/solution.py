@@ -69,7 +69,7 @@ class Solution:
         draw_on(ax, self.decomposition)
         return ax.get_figure(root=True)  # type: ignore[return-value]
 
-    def plot_posterior(self, columns: Sequence[str] = ()) -> "Figure":
+    def plot_posterior(self, columns: str | Sequence[str] = ()) -> "Figure":
         """The draws, each quantity against each other.
 
         Args:
@@ -79,6 +79,7 @@ class Solution:
 
         if not (known := self.samples.colnames):
             raise InputError(f"{self.decomposition.title}; this result has no posterior draws")
+        columns = [columns] if isinstance(columns, str) else columns
         if unknown := set(columns) - set(known):
             raise UsageError(f"no draws of {min(unknown)}; choose from {', '.join(known)}")
         return draw_posterior(

@@ -7,10 +7,10 @@ from astropy.table import Row, Table
 
 from secondlight.reports.plot import Decomposition
 from secondlight.reports.solution import Solution
-from secondlight.spectra.spectral_types import type_names
+from secondlight.spectra.spectral_types import type_names, type_number
 from secondlight.ultracool.model import Explanation
 from secondlight.ultracool.sample import CLEAR, TELLURIC_BANDS, WAVELENGTH
-from secondlight.ultracool.standards import standards
+from secondlight.ultracool.standards import NO_COVERAGE, standards
 
 FEATURES = (
     *((0.99, "FeH"), (1.15, "H₂O"), (1.25, "K I"), (1.40, "H₂O"), (1.58, "FeH"), (1.67, "CH₄")),
@@ -31,8 +31,10 @@ def refusal_of(row: Row, flux: np.ndarray, error: np.ndarray) -> Solution | None
         return None
     scaled = [Explanation.scaled_to(flux, CLEAR, one, one, one).single for one in standards().flux]
     best = np.nansum(((flux - scaled) * CLEAR) ** 2, axis=1).argmin()
+    if row["spectral_type"]:
+        best = np.abs(standards().types - type_number(row["spectral_type"])).argmin()
     name, nothing = type_names(standards().types[best]), np.full(len(flux), np.nan)
-    why = Explanation(scaled[best], nothing, nothing)
+    why = Explanation(nothing if row["status"] == NO_COVERAGE else scaled[best], nothing, nothing)
     return _solution(row, row["status"], flux, error, why, (f"nearest standard, {name}", "", ""))
 
 

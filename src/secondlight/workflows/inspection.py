@@ -1,12 +1,15 @@
 """One object at a time, for notebooks."""
 
+import re
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from secondlight.core.destination import ECHOED_TABLE, FIGURE
 from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import PathLike
 from secondlight.core.job import Job, command
+from secondlight.core.notes import note
 from secondlight.core.output import described
 from secondlight.core.tables import TableLike
 from secondlight.gaia.ids import read_ids
@@ -171,7 +174,9 @@ def _written(
     samples: PathLike | None,
 ) -> Solution:
     if (samples or posterior) and not len(solution.samples):
-        raise InputError(f"{solution.decomposition.title}; this result has no posterior draws")
+        raise InputError(
+            f"{solution.decomposition.title}; it has no draws, so ask only for --figure"
+        )
     Job.current().write_table(solution.samples, samples)
     for path, draw in ((figure, solution.plot), (posterior, solution.plot_posterior)):
         if path is not None:
@@ -185,12 +190,15 @@ def _of_spectrum(
     scanner: Scanner, xp: XpInput, sources: list[Source], needs_id: bool
 ) -> tuple[str, Outcome]:
     items = [item for source in xp_sources(xp) for item in scanner.read(source)]
+    if scanner.only is not None:
+        nameless = [not isinstance(item, Xp) or item.source_id[0] == NO_ID for _, item in items]
+        note(*(f"skipped {file}, which has no source ids" for file, _ in compress(items, nameless)))
+        items = [item for item, is_skipped in zip(items, nameless, strict=True) if not is_skipped]
     _require_one(sum(len(item) if isinstance(item, Xp) else 1 for _, item in items))
     title, item = items[0]
     if isinstance(item, Xp) and item.source_id[0] != NO_ID:
         title = str(item.source_id[0])
-        bands = Bands.of([replace(sources[0], name=title)] if len(sources) == 1 else sources)
-        scanner = replace(scanner, bands=bands)
+        scanner = replace(scanner, bands=Bands.of(_named(title, sources)))
     elif needs_id:
         raise UsageError("photometry, a distance or an extinction needs a Gaia XP spectrum")
     outcome = next(scanner.outcomes(item))
@@ -198,6 +206,15 @@ def _of_spectrum(
         # One that is too noisy was still solved, so that it can be drawn.
         outcome = replace(outcome, table=scanner.score(item))
     return Path(title).name, outcome
+
+
+def _named(source_id: str, sources: list[Source]) -> list[Source]:
+    """A lone object is taken to be this source, unless it has another Gaia id."""
+    if len(sources) == 1 and not re.fullmatch(r"(?i)(gaia\W*e?dr\d\W*)?\d+", sources[0].name):
+        return [replace(sources[0], name=source_id)]
+    if not (own := [source for source in sources if source.name.rpartition(" ")[2] == source_id]):
+        raise InputError(f"the photometry has no object with the id {source_id}")
+    return own
 
 
 def _require_one(count: int) -> None:

@@ -46,12 +46,17 @@ def write_table(
         >>> print(write_table(results, "table.tex")["wd_teff"].unit)
         K
     """
+    if not isinstance(results, Table) and suffix(results) in (".tex", ".mrt"):
+        raise UsageError(
+            f"{results} is for a journal, and rounded; give the result that it came from"
+        )
     given = read_table(results, {})
     table, names = given.table, [name.strip() for one in listed(columns) for name in one.split(",")]
     if unknown := [name for name in names if name not in table.colnames]:
         raise UsageError(f"{given.origin} has no column {unknown[0]}")
     if not names and suffix(output) == ".tex" and len(key_columns(table)) > 1:
-        names = key_columns(table)
+        has_refusals = not candidates and "status" in given and set(given.text("status")) != {"ok"}
+        names = key_columns(table) + ["status"] * has_refusals
     ends = intervals(table.colnames)
     names = [part for name in names for part in (name, *ends.get(name, ()))] or table.colnames
     chosen = Table([_restored(given, name) for name in dict.fromkeys(names)])

@@ -20,7 +20,7 @@ function shown(column, cell) {
 function valueOf(column, text) {
   const [word, type] = [text.toLowerCase(), text.toLowerCase().match(/^([fgkmlty])(\d[.\d]*)$/)];
   if (column.kind === "truth") return Object.hasOwn(TRUTHS, word) ? TRUTHS[word] : word;
-  if (/^-?\d+$/.test(text)) return BigInt(text);
+  if (/^(0|-?[1-9]\d*)$/.test(text)) return BigInt(text);
   if (column.kind !== "text") return +text;
   return type && column.name.includes("type") ? "fgkmlty".indexOf(type[1]) * 10 + +type[2] : word;
 }
