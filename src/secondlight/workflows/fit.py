@@ -132,16 +132,19 @@ def stated(**values: float | None) -> dict[str, Any]:
 
 
 def read_sources(
-    photometry: Photometries, bands: dict[str, Band], given: dict[str, Any] | None = None
+    photometry: Photometries,
+    bands: dict[str, Band],
+    given: dict[str, Any] | None = None,
+    only: str | None = None,
 ) -> list[Source]:
-    """`given` stands in where an object has no value of its own."""
+    """`given` stands in where an object has no value of its own. See `sources_of` for `only`."""
     tables = [one for one in listed(photometry) if not isinstance(one, str | os.PathLike)]
     paths = paths_in(photometry)
     inputs = [*(Job.current().find(paths, unless_holding=MAGNITUDES) if paths else ()), *tables]
     sources = []
     for number, table in enumerate(inputs, 1):
         try:
-            sources += read_photometry(table, bands)
+            sources += read_photometry(table, bands, only)
         except InputError as error:
             if len(inputs) == 1:
                 raise

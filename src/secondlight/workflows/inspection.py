@@ -140,7 +140,7 @@ def inspect_white_dwarf(
     sources = (
         [Source("", **given)]
         if photometry is None
-        else read_sources(photometry, known_bands(), given)
+        else read_sources(photometry, known_bands(), given, None if name is None else str(name))
     )
     if xp is not None:
         known = None if catalogue is None else Catalogue.read(catalogue)

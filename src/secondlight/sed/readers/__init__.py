@@ -26,7 +26,9 @@ LAYOUTS: list[Callable[[Columns, dict[str, Band]], Rows | None]] = [
 ]
 
 
-def read_photometry(source: TableLike, bands: dict[str, Band]) -> list[Source]:
+def read_photometry(
+    source: TableLike, bands: dict[str, Band], only: str | None = None
+) -> list[Source]:
     """Tables of one file that name the same object add to its points."""
     origin = origin_of(source)
     with naming(origin):
@@ -47,7 +49,7 @@ def read_photometry(source: TableLike, bands: dict[str, Band]) -> list[Source]:
             raise InputError(
                 "found neither band and mag columns, nor a column named after a known band"
             )
-        return sources_of(Rows.join(parts), bands)
+        return sources_of(Rows.join(parts), bands, only)
 
 
 def rows_named(source: TableLike, source_ids: np.ndarray) -> Table:

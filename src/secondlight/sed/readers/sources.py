@@ -20,8 +20,8 @@ SATURATING_JY = 0.005  # AB magnitude 14.6; nothing fainter saturates any known 
 MOST_AV = 20
 
 
-def sources_of(rows: Rows, bands: dict[str, Band]) -> list[Source]:
-    """In the order in which the objects first appear."""
+def sources_of(rows: Rows, bands: dict[str, Band], only: str | None = None) -> list[Source]:
+    """In the order in which the objects first appear. If a name ends in `only`, only such ones."""
     assert rows.names is not None
     points, known = rows.points, Merged.of(rows.names, rows.properties)
     _, first, member = np.unique(rows.names, return_index=True, return_inverse=True)
@@ -32,13 +32,20 @@ def sources_of(rows: Rows, bands: dict[str, Band]) -> list[Source]:
 
     used: list[dict[str, list[int]]] = [defaultdict(list) for _ in first]
     left_out: list[set[tuple[str, str]]] = [set() for _ in first]
-    for point, (n, band, why) in enumerate(
-        zip(member[points.row].tolist(), points.band, reasons, strict=True)
+    is_wanted = np.strings.endswith(np.asarray(known.keys, str), only or "")
+    is_wanted |= not is_wanted.any()
+    kept = np.flatnonzero(is_wanted[member[points.row]])
+    for point, n, band, why in zip(
+        kept.tolist(),
+        member[points.row[kept]].tolist(),
+        points.band[kept],
+        reasons[kept],
+        strict=True,
     ):
         left_out[n].add((why, band)) if why else used[n][band].append(point)
 
     sources = []
-    for n in np.argsort(first).tolist():
+    for n in np.flatnonzero(is_wanted)[np.argsort(first[is_wanted])].tolist():
         names = sorted(used[n], key=lambda name: (pivots[name], name))
         merged = [_merged(used[n][name], flux, error, points.is_limit) for name in names]
         own_flux, own_error, is_limit = np.array(merged).reshape(-1, 3).T
