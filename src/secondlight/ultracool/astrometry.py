@@ -8,6 +8,7 @@ from astropy.table import Table
 
 from secondlight.core.columns import Columns, plain
 from secondlight.core.errors import InputError, naming
+from secondlight.core.options import RANGES
 from secondlight.core.tables import TableLike, read_table
 from secondlight.spectra.distances import parallaxes_in
 from secondlight.spectra.sky import GAIA_EPOCH, degrees, years_of
@@ -36,7 +37,7 @@ ALIASES = {
     "age_error": ["age_err", "e_age", "age_error_gyr", "age_error_myr"],
 }
 UNKNOWN_J_ERROR = 0.15
-AGES = (0.001, 14.0)  # Gyr
+AGES = RANGES["age"]  # Gyr; a table's are held to the same range as the option
 TYPE = re.compile(r"[FGKMLTY]\s?\d(?:\.\d+)?")
 HOT_TYPE = re.compile(r"[OBA]\d|D[ABCOQZ]|WD")
 PAIR_OF_TYPES = re.compile(r"\+\s?\(?[a-z]*[MLTY]\d")
