@@ -348,6 +348,19 @@ def test_compiled_loops_survive_a_damaged_cache_and_a_read_only_install(tmp_path
     assert answer() == "42"
 
 
+def test_a_compiled_loop_follows_a_change_to_its_helper(tmp_path):
+    (tmp_path / "loop.py").write_text(
+        "from helper import factor\nfrom secondlight.core.compiled import compiled\n"
+        "@compiled()\ndef scaled(x):\n    return factor() * x\nprint(scaled(1))\n"
+    )
+    for factor in ("2", "30"):
+        (tmp_path / "helper.py").write_text(
+            f"from numba import njit\n@njit\ndef factor():\n    return {factor}\n"
+        )
+        printed = subprocess.check_output([sys.executable, tmp_path / "loop.py"], text=True)
+        assert printed.strip() == factor
+
+
 def test_methods_that_train_on_first_use_need_no_cache(tmp_path, monkeypatch, single_file):
     from secondlight.ultracool.methods import default_model
 

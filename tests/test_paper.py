@@ -1,6 +1,7 @@
 """One object's figures, and tables for a journal."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from PIL import Image
 import secondlight
 from secondlight import Spectrum, UsageError
 from secondlight.core.journal import _tex_number
-from secondlight.reports.decomposition import draw_decomposition, save_decompositions
+from secondlight.reports.decomposition import draw_decomposition
+from secondlight.reports.folder import save_figures
 
 
 @pytest.fixture
@@ -151,9 +153,14 @@ def test_refused_objects_are_drawn(mock, xp, binary_file, tmp_path):
 
 def test_figures_that_share_their_axes_look_like_those_drawn_alone(binary_file, tmp_path):
     plot = secondlight.inspect_ultracool(binary_file).decomposition
-    save_decompositions({}, [(tmp_path / "a.png", plot), (tmp_path / "b.png", plot)])
+    other = replace(plot, title="another", data=9 * plot.data)
+    assert other.layout == plot.layout and other.scales != plot.scales
+    save_figures({}, [(tmp_path / f"{n}.png", plot if n in "ab" else other) for n in "axb"])
     draw_decomposition(plot).savefig(tmp_path / "c.png")
     first, second, alone = (
         np.asarray(Image.open(tmp_path / f"{n}.png").convert("L"), float) for n in "abc"
     )
-    assert (first == second).all() and np.abs(first - alone).mean() < 0.5
+    assert (first == second).all() and np.median(first) == 255
+    title = slice(0, 45)  # whose letters are set by another library
+    assert np.abs(first - alone)[title.stop :].mean() < 0.5
+    assert (255 - first[title]).sum() == pytest.approx((255 - alone[title]).sum(), rel=0.1)

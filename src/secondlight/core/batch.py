@@ -1,5 +1,6 @@
 """Running one function over many tasks: on every core or on a Dask cluster."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +19,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 FEWEST_PARALLEL_TASKS = 3  # any fewer, and starting processes costs more than it saves
+MOST_THREADS = 4  # any more would wait for the interpreter's lock
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,14 @@ class Runner:
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
+
+
+def cores_for(jobs: int | None) -> int:
+    return jobs or os.cpu_count() or 1
+
+
+def threads_for(jobs: int | None) -> int:
+    return min(cores_for(jobs), MOST_THREADS)
 
 
 def overlapped(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

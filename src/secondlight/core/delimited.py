@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 
 import pyarrow as pa
@@ -251,11 +252,8 @@ def _typed(text: pa.ChunkedArray, comma_is_decimal: bool) -> pa.ChunkedArray:
     text = pc.if_else(pc.is_in(text, pa.array(BLANKS)), None, text)
     if pc.all(pc.ascii_is_decimal(text)).as_py() and pc.any(pc.match_like(text, "0_%")).as_py():
         return text  # names such as 007
-    for kind in (pa.int64(), pa.float64()):
-        try:
-            return text.cast(kind)
-        except pa.ArrowInvalid:
-            continue
+    if (numbers := _as_numbers(text)) is not None:
+        return numbers
     if not pc.all(pc.match_substring_regex(text, f"(?i)^(?:{NUMBER.pattern})$")).as_py():
         return text
     respelt = text
@@ -264,9 +262,12 @@ def _typed(text: pa.ChunkedArray, comma_is_decimal: bool) -> pa.ChunkedArray:
         marks = marks[1:]
     for old, new in [*marks, ("−", "-"), ("D", "e"), ("d", "e")]:
         respelt = pc.replace_substring(respelt, old, new)
+    return text if (numbers := _as_numbers(respelt)) is None else numbers
+
+
+def _as_numbers(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
     for kind in (pa.int64(), pa.float64()):
-        try:
-            return respelt.cast(kind)
-        except pa.ArrowInvalid:
-            continue
-    return text
+        with suppress(pa.ArrowInvalid):
+            text[:SAMPLED_LINES].cast(kind)  # each cell that fails is slow, so a few go first
+            return text.cast(kind)
+    return None

@@ -57,16 +57,20 @@ def _write_csv(first: Table, rest: Iterator[Table], path: Path) -> None:
             )
 
 
-def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def spelt(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Truth as words, and NaN as a blank."""
     if pa.types.is_boolean(column.type):
         return pc.if_else(column, "True", "False")
-    if pa.types.is_floating(column.type):
-        return pc.if_else(pc.is_nan(column), None, column)
+    is_float = pa.types.is_floating(column.type)
+    return pc.if_else(pc.is_nan(column), None, column) if is_float else column
+
+
+def _for_csv(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_nested(column.type):
         return pc.binary_join_element_wise(
             "(", pc.binary_join(column.cast(pa.list_(pa.string())), ", "), ")", ""
         )
-    return _as_text(column) if pa.types.is_string(column.type) else column
+    return _as_text(column) if pa.types.is_string(column.type) else spelt(column)
 
 
 def _as_text(strings: pa.Array) -> pa.Array:

@@ -1,79 +1,73 @@
 """One object's figure, at the width of a journal's column."""
 
 import textwrap
-from collections.abc import Iterable, Mapping
-from itertools import groupby
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator
-from PIL import Image, PngImagePlugin
 
-from secondlight.reports.figures import COLUMN_WIDTH, DPI, FONT_SIZE, metadata_of, save_figure
+from secondlight.reports.figures import COLUMN_WIDTH, DPI, FONT_SIZE
 from secondlight.reports.plot import STYLES, Decomposition, Frame, Role
 
 # In inches. Margins are fixed, since working them out would take most of a figure's time.
 HEAD, NAMES, FLUX, RESIDUALS, FOOT, LEFT, RIGHT = 0.52, 0.3, 1.55, 0.65, 0.36, 0.58, 0.14
 PANEL = NAMES + FLUX + RESIDUALS + FOOT
+TITLE = 0.125  # from the top to its middle
 LONGEST_TITLE = 58
+
+Curve = tuple[np.ndarray, np.ndarray]
+
+
+class Sheet:
+    """A figure that can show one object after another, if they have one `layout`."""
+
+    def __init__(self, plot: Decomposition) -> None:
+        self.figure = figure = _blank([panel.frame for panel in plot.panels])
+        self.panels = list(zip(figure.axes[::2], figure.axes[1::2], strict=True))
+        middle = (0.5, 1 - TITLE / figure.get_figheight())
+        self.title = figure.text(*middle, "", ha="center", va="center", size=FONT_SIZE)
+        self.title.set(parse_math=False, linespacing=1)
+        self.lines: list[Line2D] = []
+        for panel, (top, bottom) in zip(plot.panels, self.panels, strict=True):
+            self.lines += map(top.add_line, _flux_lines(panel.frame))
+            self.lines += map(bottom.add_line, _residual_lines(panel))
+
+    def scale_to(self, plot: Decomposition) -> None:
+        for panel, (top, bottom) in zip(plot.panels, self.panels, strict=True):
+            reach = panel.frame.reach
+            _scale_flux(top, panel.frame)
+            bottom.set(yticks=[-reach / 2, 0, reach / 2], ylim=(-reach, reach))
+
+    def show(self, plot: Decomposition) -> None:
+        self.title.set_text("\n".join(textwrap.wrap(plot.title, LONGEST_TITLE, max_lines=2)))
+        curves = (curve for p in plot.panels for curve in (*_flux(p), *_residuals(p)))
+        for line, curve in zip(self.lines, curves, strict=True):
+            line.set_data(*curve)
 
 
 def draw_decomposition(plot: Decomposition) -> Figure:
-    figure = _blank(frames_of(plot))
-    _fill(figure, plot)
-    return figure
+    sheet = Sheet(plot)
+    sheet.scale_to(plot)
+    sheet.show(plot)
+    return sheet.figure
 
 
 def draw_on(axes: Axes, plot: Decomposition) -> None:
     """The fit alone, on a user's own axes."""
     _frame_flux(axes, plot.frame, None)
-    _add_curves(axes, plot)
+    _scale_flux(axes, plot.frame)
+    for line, curve in zip(_flux_lines(plot.frame), _flux(plot), strict=True):
+        line.set_data(*curve)
+        axes.add_line(line)
     axes.set_xlabel(plot.x_label)
     axes.legend(handles=_handles(plot.frame), frameon=False)
 
 
-def frames_of(plot: Decomposition) -> tuple[Frame, ...]:
-    return tuple(panel.frame for panel in plot.panels)
-
-
-def save_decompositions(
-    provenance: Mapping[str, Any], plots: Iterable[tuple[Path, Decomposition]]
-) -> None:
-    """Axes take most of the time, so PNGs that follow one another with the same ones share them."""
-    for frames, alike in groupby(plots, lambda item: frames_of(item[1])):
-        figure, empty = _blank(frames), None
-        canvas = FigureCanvasAgg(figure)
-        for path, plot in alike:
-            if path.suffix == ".png" and empty is None:
-                canvas.draw()
-                empty = canvas.copy_from_bbox(figure.bbox)
-            artists = _fill(figure, plot)
-            if empty is None:
-                save_figure(figure, path, provenance)
-            else:
-                canvas.restore_region(empty)
-                for artist in artists:
-                    figure.draw_artist(artist)
-                _save_pixels(canvas, path, provenance)
-            for artist in artists:
-                artist.remove()
-
-
-def _save_pixels(canvas: FigureCanvasAgg, path: Path, provenance: Mapping[str, Any]) -> None:
-    text = PngImagePlugin.PngInfo()
-    for key, value in metadata_of(path, provenance).items():
-        text.add_text(key, value)
-    image = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    image.save(path, pnginfo=text, dpi=(DPI, DPI), compress_level=1)
-
-
-def _blank(frames: tuple[Frame, ...]) -> Figure:
+def _blank(frames: Sequence[Frame]) -> Figure:
     height = HEAD + PANEL * len(frames)
     figure = Figure(figsize=(COLUMN_WIDTH, height), dpi=DPI)
     left, width = LEFT / COLUMN_WIDTH, 1 - (LEFT + RIGHT) / COLUMN_WIDTH
@@ -83,8 +77,6 @@ def _blank(frames: tuple[Frame, ...]) -> Figure:
         bottom = figure.add_axes((left, base / height, width, RESIDUALS / height), sharex=top)
         _frame_flux(top, frame, FONT_SIZE)
         top.tick_params(labelbottom=False)
-        bottom.set_ylim(-frame.reach, frame.reach)
-        bottom.set_yticks([-frame.reach / 2, 0, frame.reach / 2])
         bottom.yaxis.set_major_formatter("{x:g}")
         bottom.axhline(0, color="0.6", linewidth=0.5)
         bottom.set_xlabel(frame.labels[0], size=FONT_SIZE, labelpad=2)
@@ -112,14 +104,12 @@ def _blank(frames: tuple[Frame, ...]) -> Figure:
 def _frame_flux(axes: Axes, frame: Frame, size: float | None) -> None:
     if frame.is_log:
         axes.set(xscale="log", yscale="log")
-        decades = np.log10(frame.y_limits[1] / frame.y_limits[0])
-        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3) if decades < 3.2 else (1,)))
         axes.set_xticks([0.2, 0.3, 0.5, 1, 2, 3, 5, 10, 20])
         axes.xaxis.set_major_formatter("{x:g}")
     else:
         axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5]))
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.set(xlim=frame.x_limits, ylim=frame.y_limits)
+    axes.set_xlim(frame.x_limits)
     _frame(axes, frame, frame.labels[1], size)
     for place, name in frame.named:
         axes.axvline(place, 0.975, color="0.4", linewidth=0.5)
@@ -137,6 +127,13 @@ def _frame_flux(axes: Axes, frame: Frame, size: float | None) -> None:
         )
 
 
+def _scale_flux(axes: Axes, frame: Frame) -> None:
+    if frame.is_log:
+        decades = np.log10(frame.y_limits[1] / frame.y_limits[0])
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 3) if decades < 3.2 else (1,)))
+    axes.set_ylim(frame.y_limits)
+
+
 def _frame(axes: Axes, frame: Frame, label: str, size: float | None) -> None:
     axes.set_ylabel(label, size=size)
     for start, end in frame.shaded:
@@ -146,49 +143,40 @@ def _frame(axes: Axes, frame: Frame, label: str, size: float | None) -> None:
 
 
 def _handles(frame: Frame) -> list[Line2D]:
-    return [_line([], [], role, frame.is_log, label) for role, label in frame.legend]
+    return [_line(role, frame.is_log, label) for role, label in frame.legend]
 
 
-def _line(x: Any, y: Any, role: Role, is_photometry: bool = False, label: str = "") -> Line2D:
+def _line(role: Role, is_photometry: bool = False, label: str = "") -> Line2D:
     colour, dashes = STYLES[role]
     if role == "data" and is_photometry:
-        return Line2D(x, y, color=colour, linestyle="", marker="o", markersize=2, label=label)
+        return Line2D([], [], color=colour, linestyle="", marker="o", markersize=2, label=label)
     style: Any = (0, dashes) if dashes else "-"
-    return Line2D(x, y, color=colour, linestyle=style, linewidth=0.8, label=label)
+    return Line2D([], [], color=colour, linestyle=style, linewidth=0.8, label=label)
 
 
-def _add_curves(axes: Axes, plot: Decomposition) -> list[Artist]:
-    lines = [_line(plot.x, y, role, plot.is_photometry, label) for role, label, y in plot.curves()]
-    if plot.is_photometry:
-        lines.append(_bars(plot.x, plot.data, plot.error, STYLES["data"][0], 0.6))
-    return [axes.add_line(line) for line in lines]
+def _bar_line(colour: str, width: float) -> Line2D:
+    return Line2D([], [], color=colour, linewidth=width, solid_capstyle="butt")
 
 
-def _bars(x: np.ndarray, y: Any, error: np.ndarray, colour: str, width: float) -> Line2D:
-    ends = np.column_stack([y - error, y + error, np.nan * error]).ravel()
-    return Line2D(np.repeat(x, 3), ends, color=colour, linewidth=width, solid_capstyle="butt")
+def _bars(x: np.ndarray, y: np.ndarray | float, error: np.ndarray) -> Curve:
+    return np.repeat(x, 3), np.column_stack([y - error, y + error, np.nan * error]).ravel()
 
 
-def _fill(figure: Figure, plot: Decomposition) -> list[Artist]:
-    """Adds all that is this object's own."""
-    title = "\n".join(textwrap.wrap(plot.title, LONGEST_TITLE, max_lines=2))
-    top_edge = 1 - 0.125 / figure.get_figheight()
-    artists: list[Artist] = [
-        figure.text(
-            0.5,
-            top_edge,
-            title,
-            ha="center",
-            va="center",
-            size=FONT_SIZE,
-            parse_math=False,
-            linespacing=1,
-        )
-    ]
-    for panel, top, bottom in zip(plot.panels, figure.axes[::2], figure.axes[1::2], strict=True):
-        error, single, pair = panel.residuals()
-        width = 1.5 if panel.is_photometry else 72 * COLUMN_WIDTH / len(error)
-        lines = [_bars(panel.x, 0, error, "0.85", width)]
-        lines += [_line(panel.x, single, "single"), _line(panel.x, pair, "pair")]
-        artists += _add_curves(top, panel) + [bottom.add_line(line) for line in lines]
-    return artists
+def _flux_lines(frame: Frame) -> list[Line2D]:
+    return _handles(frame) + [_bar_line(STYLES["data"][0], 0.6)] * frame.is_log
+
+
+def _flux(plot: Decomposition) -> list[Curve]:
+    curves = [(plot.x, values) for _, _, values in plot.curves()]
+    return curves + [_bars(plot.x, plot.data, plot.error)] * plot.is_photometry
+
+
+def _residual_lines(plot: Decomposition) -> list[Line2D]:
+    """A spectrum's error bars are wide enough to touch."""
+    width = 1.5 if plot.is_photometry else 72 * COLUMN_WIDTH / len(plot.x)
+    return [_bar_line("0.85", width), _line("single"), _line("pair")]
+
+
+def _residuals(plot: Decomposition) -> list[Curve]:
+    error, single, pair = plot.residuals()
+    return [_bars(plot.x, 0, error), (plot.x, single), (plot.x, pair)]

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from astropy.table import Table
 
 from secondlight import __version__
@@ -18,6 +17,7 @@ from secondlight.core.files import PathLike
 from secondlight.core.job import Job
 from secondlight.core.journal import intervals
 from secondlight.core.notes import so_far
+from secondlight.core.output import spelt
 from secondlight.reports.citations import references
 from secondlight.reports.columns import NAMES, VETTED_BY, key_columns
 from secondlight.reports.plot import STYLES, Decomposition
@@ -105,11 +105,7 @@ def _prepared(section: Section, inputs: list[str]) -> dict:
 
 def _as_text(column: pa.ChunkedArray) -> list[str]:
     """With every digit. JavaScript would round a 19-digit id that came as a number."""
-    if pa.types.is_boolean(column.type):
-        column = pc.if_else(column, "True", "False")
-    elif pa.types.is_floating(column.type):
-        column = pc.if_else(pc.is_finite(column), column, None)
-    return column.cast(pa.string()).fill_null("").to_pylist()
+    return spelt(column).cast(pa.string()).fill_null("").to_pylist()
 
 
 def _keys(objects: list[list[str]], rows: np.ndarray) -> list[str]:

@@ -1,6 +1,6 @@
 """One object's figure as plain data, which matplotlib and the HTML report both draw."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -61,6 +61,15 @@ class Decomposition:
     @property
     def panels(self) -> list["Decomposition"]:
         return [self.spectrum, self] if self.spectrum else [self]
+
+    @property
+    def scales(self) -> list[tuple[Range, float]]:
+        return [(panel.frame.y_limits, panel.frame.reach) for panel in self.panels]
+
+    @cached_property
+    def layout(self) -> str:
+        """The same for figures whose frames differ only in their `scales`."""
+        return repr([replace(panel.frame, y_limits=(0, 0), reach=0) for panel in self.panels])
 
     def curves(self) -> list[tuple[Role, str, np.ndarray]]:
         every: list[tuple[Role, str, np.ndarray]] = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Band:
     response: np.ndarray
     zero_point: float
 
-    @property
+    @cached_property
     def pivot(self) -> float:
         x, response = self.wavelength, self.response
         return float(np.sqrt(np.trapezoid(response * x, x) / np.trapezoid(response / x, x)))

@@ -15,6 +15,7 @@ DISTANCE_ALIASES = {
 }
 LOWEST_PARALLAX_SNR = 4  # below it, the inverse of a parallax is no distance
 NEAREST_STAR = 0.8  # arcsec
+MOST_AV = 20  # mag; nothing is seen in the optical through more
 IN_ARCSECONDS = "parallax seems to be in arcseconds; give it in mas, or name it parallax (arcsec)"
 
 

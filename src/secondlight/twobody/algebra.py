@@ -10,32 +10,29 @@ FAST = {"contract", "reassoc", "nsz", "arcp", "afn"}  # all of fastmath that kee
 
 @njit(fastmath=FAST, error_model="numpy")
 def cholesky(matrix: np.ndarray, size: int) -> float:
-    """In place. Returns half the log of the determinant."""
+    """Turns C into L, where C = L Lᵀ, in place. Returns ln |L|."""
     log_volume = 0.0
-    for k in range(size):
-        for m in range(k + 1):
-            value = matrix[k, m]
+    for m in range(size):
+        for k in range(m, size):
+            value = matrix[np.uint64(k), m]
             for p in range(m):
-                value -= matrix[k, p] * matrix[m, p]
-            if m < k:
+                value -= matrix[np.uint64(k), p] * matrix[m, p]
+            if k > m:
                 matrix[k, m] = value / matrix[m, m]
             else:  # rounded correlations can leave a matrix just short of positive
-                matrix[k, k] = math.sqrt(max(value, 1e-6 * matrix[k, k]))
-        log_volume += math.log(matrix[k, k])
+                matrix[m, m] = math.sqrt(max(value, 1e-6 * matrix[m, m]))
+        log_volume += math.log(matrix[m, m])
     return log_volume
 
 
 @njit(fastmath=FAST, error_model="numpy")
 def whiten(factor: np.ndarray, size: int, columns: np.ndarray, count: int) -> None:
-    """Forward substitution on the first `count` columns, in place."""
+    """Turns the first `count` columns x into L⁻¹x, in place."""
+    line = np.empty(count)
     for k in range(size):
-        line = columns[k]
-        for m in range(k):
-            above, weight = columns[m], factor[k, m]
-            for c in range(count):
-                line[c] -= weight * above[c]
+        combine(factor[k], columns, k, line)
         for c in range(count):
-            line[c] /= factor[k, k]
+            columns[k, c] = (columns[k, c] - line[c]) / factor[k, k]
 
 
 @njit(fastmath=FAST)
@@ -44,18 +41,22 @@ def overlaps(
 ) -> None:
     """secondᵀ first."""
     for j in range(others):
-        line = out[j]
-        for i in range(ones):
-            line[i] = 0.0
-        for k in range(0, size - 3, 4):  # four at a time, to write `line` less often
-            a, b, c, d = first[k], first[k + 1], first[k + 2], first[k + 3]
-            w, x, y, z = second[k, j], second[k + 1, j], second[k + 2, j], second[k + 3, j]
-            for i in range(ones):
-                line[i] += w * a[i] + x * b[i] + y * c[i] + z * d[i]
-        for k in range(size - size % 4, size):
-            a, w = first[k], second[k, j]
-            for i in range(ones):
-                line[i] += w * a[i]
+        combine(second[:, j], first, size, out[j, :ones])
+
+
+@njit(inline="always")
+def combine(weights: np.ndarray, rows: np.ndarray, size: int, out: np.ndarray) -> None:
+    """Σₖ weightsₖ rowsₖ, of the first `size`. Four at a time, to write `out` less often."""
+    for i in range(len(out)):
+        out[i] = 0.0
+    for k in range(0, size - 3, 4):
+        w, x, y, z = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+        for i in range(len(out)):
+            out[i] += w * rows[k, i] + x * rows[k + 1, i] + y * rows[k + 2, i] + z * rows[k + 3, i]
+    for k in range(size - size % 4, size):
+        w = weights[k]
+        for i in range(len(out)):
+            out[i] += w * rows[k, i]
 
 
 @njit(inline="always")

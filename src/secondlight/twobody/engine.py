@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from secondlight.twobody.family import Family, Hypothesis, Nodes
-from secondlight.twobody.mishaps import MOST_MISHAPS, Mishaps
+from secondlight.twobody.mishaps import MANY_POINTS, MOST_MISHAPS, Mishaps
 from secondlight.twobody.observation import Observation, Response, Surroundings
 from secondlight.twobody.solutions import Fit, Solutions, log_odds_of
 from secondlight.twobody.sweep import Data, Swept, Trial, sweep
@@ -108,6 +108,7 @@ class _Search:
             if len(rows := np.flatnonzero(is_close & self.fits[n].was_tried)):
                 cells = [marks[rows] for marks in self._cells[n]]
                 self.fits[n][rows] = self._sweep(n, rows, self.fits[n][rows], cells=cells)[0]
+        self._is_sound = plain & (self.count > MANY_POINTS)
         for _ in range(MOST_MISHAPS if self.engine.response.is_band.any() else 0):
             for n in range(len(hypotheses)):
                 self._try_mishap(n)
@@ -221,6 +222,8 @@ class _Search:
         fit, odds = self.fits[n], self._odds()
         gain = self.mishaps.most_gain(fit)
         could_win = (gain > 1) & (odds[:, n] + gain > odds.max(axis=1) - 2)
+        # Where one star fits many points, and with no band wrong, none is wrong for its rivals.
+        could_win &= ~self._is_sound | (odds.argmax(axis=1) == n)
         rows = np.flatnonzero(could_win & ~self._settled[n])
         if not len(rows):
             return
@@ -242,3 +245,4 @@ class _Search:
         fine = self._sweep(n, rows, coarse, cells=cells)[0]
         is_better = fine.log_evidence > fit.log_evidence[rows]
         fit[rows[is_better]], self._settled[n, rows[is_better]] = fine[is_better], False
+        self._is_sound[rows[is_better]] = False

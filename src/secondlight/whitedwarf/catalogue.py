@@ -14,6 +14,7 @@ from secondlight.gaia.xp import Release, look_up
 from secondlight.spectra.distances import (
     DISTANCE_ALIASES,
     IN_ARCSECONDS,
+    MOST_AV,
     distances_in,
     extinctions_in,
     in_arcseconds,
@@ -43,9 +44,9 @@ class Catalogue:
     def of_table(cls, table: Columns) -> "Catalogue":
         distance, error = distances_in(table)
         av = extinctions_in(table)
-        if np.any((av < -0.1) | (av > 20)):
+        if np.any((av < -0.1) | (av > MOST_AV)):
             raise InputError(
-                f"{table.origin} has an av outside 0 to 20; leave unknown values blank"
+                f"{table.origin} has an av outside 0 to {MOST_AV}; leave unknown values blank"
             )
         title = "distance" if "distance" in table else "parallax"
         columns = {title: np.where(distance > 0, distance, np.nan), f"{title}_error": error}

@@ -39,8 +39,9 @@ class Bands:
         kept = [sources[n] for n in first.tolist()]
         faults = np.array([s.fault and f"photometry: {s.fault}" for s in kept])
         faults = np.where(counts > 1, "the photometry lists it more than once", faults)
-        used = {band for source in kept for band in source.bands if not band.startswith(FROM_XP)}
-        bands = joint_response(frozenset(used)).names[len(spectrum_response()) :]
+        given = set[str]().union(*(source.bands for source in kept))
+        used = frozenset(band for band in given if not band.startswith(FROM_XP))
+        bands = joint_response(used).names[len(spectrum_response()) :]
         return cls(
             Catalogue(ids, Surroundings.of(kept), faults), Photometry.of([*kept, Source("")], bands)
         )

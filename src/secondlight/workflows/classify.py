@@ -111,7 +111,7 @@ def classify(
     settings = classifier.settings | {"model": model}
     table = collect((described(part, LEGEND, **settings) for part in parts), output)
     _note_findings(table)
-    Pictures(report, figures, figure_format).write(section(table, items, classifier))
+    Pictures(report, figures, figure_format, jobs).write(section(table, items, classifier))
     return table
 
 

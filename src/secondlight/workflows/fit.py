@@ -119,7 +119,7 @@ def fit(
         **given,
     }
     Job.current().write_table(result.table, output)
-    Pictures(report, figures, figure_format).write(result)
+    Pictures(report, figures, figure_format, jobs).write(result)
     return result.table
 
 

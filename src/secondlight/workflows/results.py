@@ -115,6 +115,7 @@ class Pictures:
     report: PathLike | None = None
     figures: PathLike | None = None
     figure_format: FigureFormat = "png"
+    jobs: int | None = None
 
     def write(self, section: Section) -> None:
         if self.report is not None:
@@ -127,14 +128,14 @@ class Pictures:
             self._save(filter(None, track(section.plots(rows), "Fitting figures", len(rows))))
 
     def _save(self, plots: Iterable[Decomposition]) -> None:
-        from secondlight.reports.decomposition import frames_of, save_decompositions
+        from secondlight.reports.folder import save_figures
 
         job, named = Job.current(), []
         folder = job.staged(Path(self.figures or "", "figure")).parent
         for number, plot in enumerate(plots, 1):
             name = re.sub(r"[^\w+.-]", "_", plot.title.partition(": ")[0])[:100]
             named.append((folder / f"{number:04}_{name}.{self.figure_format}", plot))
-        named.sort(key=lambda item: repr(frames_of(item[1])))
+        named.sort(key=lambda item: (item[1].layout, item[1].scales))
         size = int(np.clip(len(named) // 8, *FIGURES_AT_ONCE))
         batches = [named[start : start + size] for start in range(0, len(named), size)]
-        list(Runner().map(partial(save_decompositions, job.provenance), batches, "Drawing"))
+        list(Runner(jobs=self.jobs).map(partial(save_figures, job.provenance), batches, "Drawing"))

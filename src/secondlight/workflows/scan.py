@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from astropy.table import Table
 
-from secondlight.core.batch import Runner
+from secondlight.core.batch import MOST_THREADS, Runner, cores_for, threads_for
 from secondlight.core.checkpoints import Checkpoints, Held
 from secondlight.core.destination import FIGURES, PAGE, TABLE
 from secondlight.core.errors import InputError, UsageError
@@ -66,8 +66,7 @@ from secondlight.workflows.spectrum_files import Spectra
 # XP files, folders, tables or frames, and ordinary spectra as `classify` takes them.
 XpInput: TypeAlias = Spectra
 
-# With this little input or so few cores, processes would gain nothing over threads.
-SMALL_INPUT, FEW_CORES = 1024 * MEGABYTE, 4
+SMALL_INPUT = 1024 * MEGABYTE  # with less, processes would gain nothing over threads
 TABLE_ROWS = 2000
 MERITS = ("snr", "binary_score")
 MAP_COLUMNS = ("neuron_row", "neuron_col", "binary_fraction", "map_verdict")
@@ -193,7 +192,9 @@ def scan(
         own,
     )
     table = scanned(scanner, sources, output, scheduler, jobs, map=map)
-    Pictures(report, figures, figure_format).write(section(table, sources, scanner))
+    Pictures(report, figures, figure_format, jobs).write(
+        section(table, sources, scanner, jobs=jobs)
+    )
     return table
 
 
@@ -218,10 +219,10 @@ def scanned(
     """Every row; or, once they are written to `output`, the best."""
     prepare(lambda: scanner.score(Xp.of_fault("")))
     size = sum(path.stat().st_size for path in {s.path for s in sources if isinstance(s, Piece)})
-    cores = jobs or os.cpu_count() or 1
-    runner = Runner(scheduler, jobs, scanner.map_only or size < SMALL_INPUT or cores <= FEW_CORES)
+    is_small = size < SMALL_INPUT or cores_for(jobs) <= MOST_THREADS
+    runner = Runner(scheduler, jobs, threads=scanner.map_only or is_small)
     if len(sources) == 1 and not scheduler:
-        scanner = replace(scanner, threads=min(cores, FEW_CORES))
+        scanner = replace(scanner, threads=threads_for(jobs))
     is_long = all(isinstance(s, Piece) for s in sources) and (len(sources) > 1 or size > PIECE)
     done = run_in_parts(runner, scanner, sources, "Scanning", output if is_long else None)
     settings |= scanner.settings

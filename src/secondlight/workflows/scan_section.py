@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from astropy.table import Table
 
-from secondlight.core.batch import overlapped
+from secondlight.core.batch import overlapped, threads_for
 from secondlight.gaia.xp import NO_ID, Xp
 from secondlight.reports import citations
 from secondlight.reports.html import Section
@@ -19,20 +19,27 @@ from secondlight.whitedwarf.scanner import Scanner, Source
 from secondlight.workflows.results import RANKED_BY, closing_line
 from secondlight.workflows.spectrum_files import holder_of
 
-THREADS = 2
 # A spectrum's file, id and S/N. The last tells apart two that share the others.
 Key = tuple[str, int, str]
 
 
 def section(
-    table: Table, sources: Sequence[Source], scanner: Scanner, title: str = "White dwarf companions"
+    table: Table,
+    sources: Sequence[Source],
+    scanner: Scanner,
+    title: str = "White dwarf companions",
+    jobs: int | None = None,
 ) -> Section:
     def plots(rows: np.ndarray) -> Iterator[Decomposition | None]:
         wanted = table[rows]
         files = np.ma.filled(wanted["file"], "").tolist()
         # With no cut on S/N, so that what it refused is drawn too.
         drawing = replace(
-            scanner, only=np.unique(wanted["source_id"]), map_only=False, screens=False
+            scanner,
+            only=np.unique(wanted["source_id"]),
+            map_only=False,
+            screens=False,
+            threads=threads_for(jobs),
         )
         holders = {*files, *map(holder_of, files)}
         found = dict(_curves(drawing, [s for s in sources if getattr(s, "name", "") in holders]))
@@ -66,4 +73,4 @@ def _curves(scanner: Scanner, sources: list[Source]) -> Iterator[tuple[Key, tupl
         places = [(curves, place) for curves in solved for place in range(len(curves.light))]
         return list(zip(_keys([file] * len(xp), xp.source_id, xp.snr()), places, strict=True))
 
-    return chain.from_iterable(overlapped(solve, scanner.batches(*sources), THREADS))
+    return chain.from_iterable(overlapped(solve, scanner.batches(*sources), scanner.threads))

@@ -1,6 +1,8 @@
 """From rows and points to one `Source` for each object."""
 
 from collections import defaultdict
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -8,95 +10,105 @@ from secondlight.core.repeats import Merged
 from secondlight.sed.readers.rows import Rows
 from secondlight.sed.source import Source
 from secondlight.spectra.bands import Band
-from secondlight.spectra.distances import IN_ARCSECONDS
+from secondlight.spectra.distances import IN_ARCSECONDS, MOST_AV
 from secondlight.surveys.points import (
     MAG_TO_FRACTION,
     SATURATED,
     UNKNOWN,
+    Points,
     saturated_by_neighbours,
 )
 
 SATURATING_JY = 0.005  # AB magnitude 14.6; nothing fainter saturates any known band
-MOST_AV = 20
+PROPERTIES = ("distance", "distance_error", "av", "av_error", "period", "age")
 
 
 def sources_of(rows: Rows, bands: dict[str, Band], only: str | None = None) -> list[Source]:
     """In the order in which the objects first appear. If a name ends in `only`, only such ones."""
     assert rows.names is not None
-    points, known = rows.points, Merged.of(rows.names, rows.properties)
+    known = Merged.of(rows.names, rows.properties)
     _, first, member = np.unique(rows.names, return_index=True, return_inverse=True)
-    zero_point = [bands[name].zero_point if name in bands else np.nan for name in points.band]
-    flux = zero_point * 10 ** (-0.4 * points.mag)
-    error, pivots = MAG_TO_FRACTION * points.error * flux, {n: b.pivot for n, b in bands.items()}
-    reasons = np.where(np.isnan(flux), UNKNOWN, points.left_out)
-
-    used: list[dict[str, list[int]]] = [defaultdict(list) for _ in first]
-    left_out: list[set[tuple[str, str]]] = [set() for _ in first]
     is_wanted = np.strings.endswith(np.asarray(known.keys, str), only or "")
     is_wanted |= not is_wanted.any()
-    kept = np.flatnonzero(is_wanted[member[points.row]])
-    for point, n, band, why in zip(
-        kept.tolist(),
-        member[points.row[kept]].tolist(),
-        points.band[kept],
-        reasons[kept],
-        strict=True,
-    ):
-        left_out[n].add((why, band)) if why else used[n][band].append(point)
+    points = replace(rows.points, row=member[rows.points.row])
+    points = points[is_wanted[points.row]]
 
-    sources = []
+    by_wavelength = sorted(bands, key=lambda name: (bands[name].pivot, name))
+    places = {name: n for n, name in enumerate(by_wavelength)}
+    place = np.array([places.get(name, -1) for name in points.band.tolist()], int)
+    reasons, left_out = np.where(place < 0, UNKNOWN, points.left_out), defaultdict(set)
+    is_used = reasons == ""
+    for n in np.flatnonzero(~is_used).tolist():
+        left_out[points.row[n]].add((reasons[n], points.band[n]))
+    zero_point = np.array([bands[name].zero_point for name in by_wavelength])[place]
+    owner, band, flux, error, is_limit = _one_for_each_band(
+        points[is_used], place[is_used], zero_point[is_used]
+    )
+
+    ends = np.searchsorted(owner, np.arange(len(first) + 1)).tolist()
+    is_bright = np.isin(np.arange(len(first)), owner[flux > SATURATING_JY])
+    properties = {name: known.columns[name].tolist() for name in PROPERTIES}
+    names, faults, sources = known.keys.tolist(), _faults(known), []
     for n in np.flatnonzero(is_wanted)[np.argsort(first[is_wanted])].tolist():
-        names = sorted(used[n], key=lambda name: (pivots[name], name))
-        merged = [_merged(used[n][name], flux, error, points.is_limit) for name in names]
-        own_flux, own_error, is_limit = np.array(merged).reshape(-1, 3).T
-        saturated = np.zeros(len(names), bool)
-        if own_flux.max(initial=0) > SATURATING_JY:
-            wavelength, zero = np.array([(pivots[b], bands[b].zero_point) for b in names]).T
-            saturated = saturated_by_neighbours(names, wavelength, own_flux * (1 - is_limit), zero)
-            left_out[n] |= {(SATURATED, names[k]) for k in np.flatnonzero(saturated)}
-        properties = {name: float(values[n]) for name, values in known.columns.items()}
-        fault = _fault(str(known.keys[n]), known.conflicts[n], properties)
-        del properties["in_arcseconds"]
+        own = slice(ends[n], ends[n + 1])
         source = Source(
-            str(known.keys[n]),
-            tuple(names),
-            own_flux,
-            own_error,
-            is_limit > 0,
-            **properties,
-            left_out=tuple(sorted(left_out[n])),
-            fault=fault,
+            str(names[n]),
+            tuple(band[own]),
+            *(flux[own], error[own], is_limit[own]),
+            **{name: values[n] for name, values in properties.items()},
+            left_out=tuple(sorted(left_out.get(n, ()))),
+            fault=faults[n],
         )
-        sources.append(source.only(np.flatnonzero(~saturated)) if saturated.any() else source)
+        sources.append(_without_saturated(source, bands) if is_bright[n] else source)
     return sources
 
 
-def _fault(name: str, conflict: str, properties: dict[str, float]) -> str:
-    if not name:
-        return "rows without a name"
-    if properties["in_arcseconds"] == 1:
-        return IN_ARCSECONDS
-    if conflict:
-        return f"rows disagree on {conflict}"
-    for key, value in properties.items():
-        if (
-            value < 0
-            or value == np.inf
-            or (key, value) == ("distance", 0)
-            or (key == "av" and value > MOST_AV)
-        ):
-            return f"{key} of {value:g} is impossible"
-    return ""
+def _one_for_each_band(
+    points: Points, place: np.ndarray, zero_point: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Row, band, flux and error in Jy, and whether it is a limit; in order of row and `place`."""
+    flux = zero_point * 10 ** (-0.4 * points.mag)
+    values = np.array([flux, MAG_TO_FRACTION * points.error * flux, points.is_limit])
+    key = points.row * (place.max(initial=0) + 1) + place
+    order = np.argsort(key, kind="stable")
+    _, starts, counts = np.unique(key[order], return_index=True, return_counts=True)
+    first = order[starts]
+    merged = values[:, first]
+    for n in np.flatnonzero(counts > 1).tolist():
+        flux, error, is_limit = values[:, order[starts[n] : starts[n] + counts[n]]]
+        merged[:, n] = _merged(flux, error, is_limit > 0)
+    return points.row[first], points.band[first], merged[0], merged[1], merged[2] > 0
 
 
-def _merged(
-    points: list[int], flux: np.ndarray, error: np.ndarray, is_limit: np.ndarray
-) -> tuple[float, float, bool]:
+def _without_saturated(source: Source, bands: dict[str, Band]) -> Source:
+    wavelength, zero = np.array([(bands[b].pivot, bands[b].zero_point) for b in source.bands]).T
+    saturated = saturated_by_neighbours(
+        source.bands, wavelength, source.flux * ~source.is_limit, zero
+    )
+    left_out = {
+        *source.left_out,
+        *((SATURATED, band) for band in compress(source.bands, saturated)),
+    }
+    return replace(source.only(np.flatnonzero(~saturated)), left_out=tuple(sorted(left_out)))
+
+
+def _faults(known: Merged) -> np.ndarray:
+    """Why each object cannot be fitted. Of several reasons, the last to be written here counts."""
+    faults = np.full(len(known.keys), "", object)
+    for name in reversed(PROPERTIES):
+        values = known.columns[name]
+        is_impossible = (values < 0) | (values == np.inf) | ((values == 0) & (name == "distance"))
+        is_impossible |= (values > MOST_AV) & (name == "av")
+        faults[is_impossible] = [f"{name} of {x:g} is impossible" for x in values[is_impossible]]
+    faults = np.where(known.conflicts == "", faults, "rows disagree on " + known.conflicts)
+    faults[known.columns["in_arcseconds"] == 1] = IN_ARCSECONDS
+    faults[known.keys == ""] = "rows without a name"
+    return faults
+
+
+def _merged(flux: np.ndarray, error: np.ndarray, is_limit: np.ndarray) -> tuple[float, float, bool]:
     """The median, so that copies outvote a stray value. Copies do not shrink the error, and
     disagreement adds to it."""
-    if len(points) == 1:
-        return flux[points[0]], error[points[0]], is_limit[points[0]]
-    flux, error, is_limit = flux[points], error[points], is_limit[points]
     if is_limit.all():
         return float(np.median(flux)), np.nan, True
     measured, errors = flux[~is_limit], error[~is_limit & (error > 0)]
