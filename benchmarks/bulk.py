@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from astropy.table import Table
-from common import outside_grids, row, run_sections, share
+from common import outside_grids, row, run_sections, share, write_archive_csv
 from fit_screen import is_for_training
 from speed import command, released
 
@@ -65,21 +65,12 @@ def screen(data, scratch):
 
 def bulk_file(data, scratch, count):
     """Real field stars and 1% of simulated white dwarfs, with real correlations."""
-    real = pq.read_table(data / "xp/full_covariance.parquet").to_pylist()
     stars, mock = _field_stars(data), _mock(data, scratch, count // 100, 0.1)
     xp = Xp.join([stars[np.arange(count - len(mock)) % len(stars)], mock])
     xp = replace(xp[np.random.default_rng(0).permutation(count)], source_id=np.arange(count))
     path = scratch / "XpContinuousMeanSpectrum_000000-003111.csv.gz"
     with gzip.open(path, "wt", compresslevel=1) as stream:
-        stream.write(",".join(real[0]) + "\n")
-        for n, source in enumerate(xp_to_arrow(xp).to_pylist()):
-            arrays = {
-                name: "[" + ",".join(f"{x:.{8 if 'err' in name else 16}g}" for x in values) + "]"
-                for name, values in source.items()
-                if name != "source_id"
-            }
-            cells = (real[n % len(real)] | source | arrays).values()
-            stream.write(",".join(f'"{c}"' if isinstance(c, str) else str(c) for c in cells) + "\n")
+        write_archive_csv(stream, xp_to_arrow(xp), data, "[]", ",")
     return path
 
 

@@ -5,6 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from secondlight.core.files import cache_folder
 from secondlight.core.metrics import Rate
 from secondlight.workflows.convert import import_grid
@@ -35,6 +37,20 @@ def row(*cells):
 
 def share(outcomes):
     return str(Rate.of(outcomes))
+
+
+def write_archive_csv(stream, spectra, data, brackets="()", comma=", "):
+    """An Arrow table of XP as the archive prints it, with real correlations and other columns."""
+    real = pq.read_table(data / "xp/full_covariance.parquet").to_pylist()
+    stream.write(",".join(real[0]) + "\n")
+    for n, source in enumerate(spectra.to_pylist()):
+        arrays = {
+            name: comma.join(f"{x:.{8 if 'err' in name else 16}g}" for x in values).join(brackets)
+            for name, values in source.items()
+            if name != "source_id"
+        }
+        cells = (real[n % len(real)] | source | arrays).values()
+        stream.write(",".join(f'"{c}"' if isinstance(c, str) else str(c) for c in cells) + "\n")
 
 
 def outside_grids(data):

@@ -1,4 +1,4 @@
-"""Every command and public function, on small and large inputs, beside the peers."""
+"""Speed beside the peers."""
 
 import subprocess
 import sys
@@ -12,7 +12,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 from astropy.table import Table
-from common import row, run_sections
+from common import row, run_sections, write_archive_csv
 from minisom import MiniSom
 from scipy.optimize import nnls
 from splat_library import spectra_folder
@@ -112,21 +112,9 @@ def survey(scratch, sources):
 
 def archive_csv(data, scratch, count):
     """Simulated white dwarfs in the archive's CSV, with real correlations and other columns."""
-    real, path = (
-        pq.read_table(data / "xp/full_covariance.parquet").to_pylist(),
-        scratch / f"archive{count}.csv",
-    )
-    spectra = pq.read_table(survey(scratch, 90_667) / "xp.parquet").slice(0, count).to_pylist()
+    path, spectra = scratch / f"archive{count}.csv", survey(scratch, 90_667) / "xp.parquet"
     with path.open("w") as stream:
-        stream.write(",".join(real[0]) + "\n")
-        for n, source in enumerate(spectra):
-            arrays = {
-                k: "(" + ", ".join(f"{x:.{8 if 'err' in k else 16}g}" for x in v) + ")"
-                for k, v in source.items()
-                if k != "source_id"
-            }
-            cells = (real[n % len(real)] | source | arrays).values()
-            stream.write(",".join(f'"{c}"' if isinstance(c, str) else str(c) for c in cells) + "\n")
+        write_archive_csv(stream, pq.read_table(spectra).slice(0, count), data)
     return path
 
 
@@ -172,8 +160,6 @@ def ultracool(data, scratch):
         )
     alone = f"import sys; sys.path[:0] = {sys.path}; import speed; speed.make_blends()"
     row("100,000 blends", timed(make_blends), measured("-c", alone)[1])
-    simulate = secondlight.Population().simulate
-    row("population, one simulation", timed(simulate, np.random.default_rng(0)))
 
 
 def scanning(data, scratch):
@@ -207,7 +193,6 @@ def scanning(data, scratch):
             f"gzipped, one core, {title}, sources/s",
             count / timed(secondlight.scan, f"{path}.gz", jobs=1, **options),
         )
-    row("convert", *command("whitedwarf", "convert", path, "-o", scratch / "a.parquet"))
 
 
 def scaling(data, scratch):
@@ -240,7 +225,6 @@ def scaling(data, scratch):
 def mapping(data, scratch):
     folder = survey(scratch, 90_667)
     inputs = [folder / "xp.parquet", "--labels", folder / "labels.csv"]
-    row("map, 90,667 sources", *command("whitedwarf", "map", *inputs, "-o", scratch / "map"))
     batches = [xp[xp.snr() > 10] for xp in read_piece(Piece(folder / "xp.parquet"))]
     vectors = np.vstack([unit_length(xp.values) for xp in batches]).astype(float)
     known = vectors[

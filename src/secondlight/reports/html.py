@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from astropy.table import Table
 
 from secondlight import __version__
@@ -105,6 +106,8 @@ def _prepared(section: Section, inputs: list[str]) -> dict:
 
 def _as_text(column: pa.ChunkedArray) -> list[str]:
     """With every digit. JavaScript would round a 19-digit id that came as a number."""
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_finite(column), column, None)
     return spelt(column).cast(pa.string()).fill_null("").to_pylist()
 
 

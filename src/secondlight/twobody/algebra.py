@@ -6,6 +6,8 @@ import numpy as np
 from numba import njit
 
 FAST = {"contract", "reassoc", "nsz", "arcp", "afn"}  # all of fastmath that keeps NaN and infinity
+# Read as an integer, a float32 x is nearly BITS_OF_ONE + BITS_PER_E ln x (Schraudolph 1999).
+BITS_OF_ONE, BITS_PER_E = 1_064_866_805, 12_102_203
 
 
 @njit(fastmath=FAST, error_model="numpy")
@@ -62,9 +64,9 @@ def combine(weights: np.ndarray, rows: np.ndarray, size: int, out: np.ndarray) -
 @njit(inline="always")
 def rough_log(x: float) -> float:
     """Within 0.04, from the bits of a float, which unlike `math.log` the compiler can vectorise."""
-    return (np.float32(x).view(np.int32) - 1_064_866_805) / 12_102_203
+    return np.float64(np.float32(x).view(np.int32)) / BITS_PER_E - BITS_OF_ONE / BITS_PER_E
 
 
 @njit(inline="always")
 def rough_exp(x: float) -> float:
-    return np.int32(max(x, -80.0) * 12_102_203 + 1_064_866_805).view(np.float32)  # type: ignore[return-value]
+    return np.int32(max(x, -80.0) * BITS_PER_E + BITS_OF_ONE).view(np.float32)  # type: ignore[return-value]
