@@ -6,13 +6,14 @@ import pickle
 from dataclasses import replace
 
 import numpy as np
+from astropy.constants import sigma_sb
 from astropy.io import fits
 from pinning import KNOTS, pinning
 from wheels import DATA, keep_licence, splat_curve, wheel
 
 from secondlight.core import store
 from secondlight.sed.grid_files import parse_montreal
-from secondlight.sed.grids import STEFAN_BOLTZMANN, WAVELENGTH, Grid, blackbody
+from secondlight.sed.grids import WAVELENGTH, Grid, blackbody
 from secondlight.sed.masses import SOLAR_RADIUS_PC, SOLAR_TEFF
 from secondlight.spectra.bands import Band
 from secondlight.surveys.curves import speclite_curves
@@ -38,7 +39,7 @@ HELIUM_LINES = [
 
 def save_grid(name, atmospheres, checked_at):
     grid = Grid.from_atmospheres(atmospheres)
-    bolometric = np.trapezoid(grid.flux, WAVELENGTH * 1e4) / (STEFAN_BOLTZMANN * grid.teff**4)
+    bolometric = np.trapezoid(grid.flux, WAVELENGTH * 1e4) / (sigma_sb.cgs.value * grid.teff**4)
     for teff in checked_at:
         assert np.allclose(bolometric[grid.teff == teff], 1, atol=0.06), (
             teff,

@@ -7,7 +7,7 @@ from secondlight.spectra.readers import read_spectrum
 from secondlight.spectra.spectrum import Spectrum
 from secondlight.ultracool.forest import ForestSettings
 from secondlight.ultracool.population import Population
-from secondlight.whitedwarf.scanner import score_frame
+from secondlight.whitedwarf.frames import score_frame
 from secondlight.workflows.classify import classify
 from secondlight.workflows.combine import combine
 from secondlight.workflows.convert import convert, import_grid

@@ -9,6 +9,7 @@ import numpy as np
 import requests
 
 from secondlight import __version__
+from secondlight.core.arrays import batches
 from secondlight.core.errors import InputError, parsing
 from secondlight.core.progress import track
 
@@ -114,7 +115,3 @@ def in_batches(
                 if len(batch) == 1:
                     raise Failed(f"cannot answer for one source: {error}") from None
                 size = error.most if 0 < error.most < len(batch) else len(batch) // 2
-
-
-def batches(ids: np.ndarray, size: int) -> list[np.ndarray]:
-    return [ids[start : start + size] for start in range(0, len(ids), size)]

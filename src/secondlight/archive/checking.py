@@ -16,7 +16,8 @@ SOURCE = np.array([5937083312263887616])  # it has a spectrum in DR3, but an emp
 
 def checks(services: Services) -> Iterator[tuple[str, str, str]]:
     """Each service's name, its address, and `ok` or what went wrong."""
-    twomass, as_whom = SURVEYS["2mass"].catalogue, ", signed in" * bool(services.login)
+    twomass = SURVEYS["2mass"].catalogue
+    as_whom = ", signed in" * bool(services.login)
     assert twomass
     requests: list[tuple[str, str, Callable[[], object]]] = []
     if table := services.xp_table:

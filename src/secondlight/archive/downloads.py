@@ -67,7 +67,8 @@ class Downloads:
         self, route: XpTable | DataLink, ids: np.ndarray, most_ids: int
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         def save(batch: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            rows, name = route(batch), hashlib.sha256(batch.tobytes()).hexdigest()[:16]
+            rows = route(batch)
+            name = hashlib.sha256(batch.tobytes()).hexdigest()[:16]
             received = np.asarray(rows["source_id"])
             if len(rows):
                 with written_whole(self.spectra / f"{name}.parquet") as scratch:

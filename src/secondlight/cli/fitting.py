@@ -109,10 +109,8 @@ def import_grid(
 
     nodes = import_grid(models, output, overwrite=overwrite)
     say_notes(nodes)
-    teff, reach = (
-        f"{nodes['teff'].min():.0f}-{nodes['teff'].max():.0f} K",
-        f"{nodes['start'].max():.2f}-{nodes['end'].min():.2f} um",
-    )
+    teff = f"{nodes['teff'].min():.0f}-{nodes['teff'].max():.0f} K"
+    reach = f"{nodes['start'].max():.2f}-{nodes['end'].min():.2f} um"
     say(f"Saved {len(nodes):,} models ({teff}, {reach}) to {output}.")
 
 

@@ -206,10 +206,8 @@ def command(name: str, **outputs: File | Folder) -> Callable[[Callable[P, R]], C
     """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        signature, annotations = (
-            inspect.signature(function),
-            cache(lambda: get_type_hints(function)),
-        )
+        signature = inspect.signature(function)
+        annotations = cache(lambda: get_type_hints(function))
 
         @wraps(function)
         def run(*arguments: P.args, **keywords: P.kwargs) -> R:

@@ -70,7 +70,8 @@ def _between_headers(block: bytes) -> Iterator[tuple[bytes, list[str] | None]]:
     """Rows, and the header after them, for files that were joined with `cat`."""
     start = at = 0
     while (at := block.find(b"_", at)) >= 0:  # one byte is found fastest, and no number has this
-        first, at = block.rfind(b"\n", 0, at) + 1, block.find(b"\n", at) + 1 or len(block)
+        first = block.rfind(b"\n", 0, at) + 1
+        at = block.find(b"\n", at) + 1 or len(block)
         if b"source_id" in block[first:at] and (names := _names(block[first:at])):
             yield block[start:first], names
             start = at

@@ -34,7 +34,10 @@ def calibrated_flux(xp: Xp) -> np.ndarray:
 
 
 def covariance_through(xp: Xp, matrix: np.ndarray) -> np.ndarray:
-    """The covariance of `coefficients @ matrix`; NaN without errors. Missing correlations are 0."""
+    """The covariance of `coefficients @ matrix`; NaN without errors. Missing correlations are 0.
+
+    For each band it is (D A)ᵀ R (D A), with errors D, correlations R and that band's rows A.
+    """
     errors = np.full_like(xp.values, np.nan) if xp.errors is None else xp.errors
     errors = np.where((errors > 0) & (errors < np.inf), errors, np.nan)
     covariance = np.zeros((len(xp), matrix.shape[1], matrix.shape[1]))

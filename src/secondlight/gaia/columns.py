@@ -132,10 +132,8 @@ def _with_correlations(xp: Xp, columns: dict[str, pa.ChunkedArray]) -> Xp:
         return xp
     rows = np.flatnonzero(xp.status != SCREENED)
     status = xp.status.copy()
-    own, wanted = (
-        status[rows],
-        {n: columns[n] if len(rows) == len(xp) else columns[n].take(rows) for n in names},
-    )
+    own = status[rows]
+    wanted = {n: columns[n] if len(rows) == len(xp) else columns[n].take(rows) for n in names}
     matrices = [np.zeros((len(xp), size), np.float32) for size in sizes.values()]
     for matrix, parsed in zip(
         matrices, _part("coefficient_correlations", sizes, wanted, own) or (), strict=True

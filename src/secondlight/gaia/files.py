@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from astropy.table import Table
 
+from secondlight.core.arrays import batches
 from secondlight.core.arrow import arrow_column
 from secondlight.core.cells import Cells
 from secondlight.core.columns import every_name, find_column, plain
@@ -184,6 +185,5 @@ def _with_arrays(table: pa.Table) -> pa.Table:
 
 def tables_from_astropy(table: Table, with_correlations: bool = True) -> Iterator[pa.Table]:
     names = _xp_columns(table.colnames, with_correlations)
-    for start in range(0, len(table), ROWS_AT_ONCE):
-        part = table[start : start + ROWS_AT_ONCE]
+    for part in batches(table, ROWS_AT_ONCE):
         yield _with_arrays(pa.table({name: arrow_column(part[name]) for name in names}))

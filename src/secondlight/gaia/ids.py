@@ -88,7 +88,8 @@ class IdMap:
 
     def mapped(self, table: Columns) -> Table:
         """The rows that have a DR4 id, under it."""
-        ids, rows = table.identifiers("source_id"), table.table.copy(copy_data=False)
+        ids = table.identifiers("source_id")
+        rows = table.table.copy(copy_data=False)
         del rows[table.name("source_id")]
         rows.add_columns([self.to_dr4(ids), ids], [0, 0], ["source_id", "dr3_source_id"])
         if lost := np.sum((rows["source_id"] == NO_ID) & (ids != NO_ID)):

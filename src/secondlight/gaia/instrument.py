@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from secondlight.core import store
+from secondlight.core.arrays import FWHM_PER_SIGMA
 from secondlight.core.files import BUNDLED
 from secondlight.gaia.calibration import calibration_matrix
 from secondlight.gaia.xp import DR3
@@ -26,7 +27,7 @@ def _statistics() -> store.Arrays:
 
 def line_spread(wavelength: np.ndarray) -> np.ndarray:
     """The matrix that takes a finely sampled spectrum to XP's samples, at XP's resolution."""
-    offset = (wavelength[:, None] - WAVELENGTH) / (FWHM / 2.355)
+    offset = (wavelength[:, None] - WAVELENGTH) / (FWHM / FWHM_PER_SIGMA)
     kernel = (
         np.exp(-0.5 * offset.clip(-9, 9) ** 2)
         * (np.abs(offset) < 5)
@@ -38,7 +39,10 @@ def line_spread(wavelength: np.ndarray) -> np.ndarray:
 @cache
 def _to_coefficients() -> np.ndarray:
     """Calibration barely sees some combinations of coefficients, so inverting it blows up. This is
-    the Wiener estimate instead, which takes those combinations from real stars."""
+    the Wiener estimate instead, which takes those combinations from real stars.
+
+    For flux f = c A, coefficients with moments M and 1% noise N, it is ĉ = f (AᵀMA + N)⁻¹ AᵀM.
+    """
     moments, calibration = _statistics()["moments"], calibration_matrix(DR3)
     cross = moments @ calibration
     flux_moments = calibration.T @ cross
@@ -51,7 +55,10 @@ def coefficients_of(flux: np.ndarray) -> np.ndarray:
 
 
 def usual_errors(coefficients: np.ndarray) -> np.ndarray:
-    """Background, photon and calibration noise, as the median DR3 source of that brightness has."""
+    """Background, photon and calibration noise, as the median DR3 source of that brightness has.
+
+    σ² = 0.36² + 4×10⁻⁴ S + (1.5×10⁻⁴ S)², where S is the norm of the band's coefficients.
+    """
     errors = np.tile(_statistics()["error_shape"], (len(coefficients), 1))
     for band in DR3.bands.values():
         signal = np.linalg.norm(coefficients[:, band], axis=1, keepdims=True)

@@ -67,7 +67,8 @@ class Xp:
 
         if len(batches) == 1:
             return batches[0]
-        first, bands = batches[0], zip(*(xp.correlations or () for xp in batches), strict=True)
+        first = batches[0]
+        bands = zip(*(xp.correlations or () for xp in batches), strict=True)
         return replace(
             first,
             source_id=joined("source_id"),
@@ -118,6 +119,9 @@ class Xp:
     def cut_at(self, lowest_snr: float) -> "Xp":
         """Sources without errors pass."""
         return self.refusing(self.snr() <= lowest_snr, f"S/N not above {lowest_snr:g}")
+
+    def for_the_map(self) -> "Xp":
+        return self.refusing(~self.has_both_bands, "the map needs XP coefficients")
 
     def refusing(self, rows: np.ndarray | bool, reason: str) -> "Xp":
         """Those that are refused already keep their reasons."""

@@ -31,10 +31,8 @@ MAPS = {
 
 def draw_roc(trials: Table) -> Figure:
     trials = trials[np.isin(trials["kind"], ["single", "blend"])]
-    is_blend, score = (
-        np.asarray(trials["kind"] == "blend"),
-        np.nan_to_num(trials["binary_score"], nan=-1e9),
-    )
+    is_blend = np.asarray(trials["kind"] == "blend")
+    score = np.nan_to_num(trials["binary_score"], nan=-1e9)
     figure = new_figure(5.5, 4.5)
     axes = figure.subplots()
     axes.plot(*roc_curve(is_blend, score)[:2], color="black", linewidth=2, label="all")
@@ -61,7 +59,8 @@ def draw_maps(maps: Table) -> Figure:
     figure = new_figure(4.6 * columns, 3.9 * rows)
     figure.suptitle("Simulated blends")
     for number, metric in enumerate(metrics, 1):
-        cells, image = maps[maps["metric"] == metric], np.full((len(NODES), len(NODES)), np.nan)
+        cells = maps[maps["metric"] == metric]
+        image = np.full((len(NODES), len(NODES)), np.nan)
         image[tuple(np.searchsorted(NODES, cells[part]) for part in ("primary", "secondary"))] = (
             cells["value"]
         )

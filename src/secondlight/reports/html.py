@@ -70,7 +70,8 @@ def ranked(table: Table, ranked_by: Sequence[str]) -> np.ndarray:
 
 def _prepared(section: Section, inputs: list[str]) -> dict:
     rows = ranked(section.table, section.ranked_by)[:MOST_ROWS]
-    table, plots = section.table[rows], section.plots(rows[:MOST_FIGURES]) if section.plots else []
+    table = section.table[rows]
+    plots = section.plots(rows[:MOST_FIGURES]) if section.plots else []
     ends = intervals(table.colnames)
     columns = [
         {"name": c.name, "unit": str(c.unit or ""), "about": c.description or ""}

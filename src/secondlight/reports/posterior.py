@@ -16,7 +16,8 @@ UNITS = {"solMass": "M☉", "solRad": "R☉", "solLum": "L☉"}
 
 def draw_posterior(samples: Table) -> Figure:
     """Dashes mark the median and the 68% interval."""
-    columns, size = list(samples.itercols()), COLUMN_WIDTH * max(1, len(samples.columns) / 3)
+    columns = list(samples.itercols())
+    size = COLUMN_WIDTH * max(1, len(samples.columns) / 3)
     figure = Figure(figsize=(size, size), dpi=DPI, layout="constrained")
     grid = figure.subplots(len(columns), len(columns), sharex="col", squeeze=False)
     for (row, y), (column, x) in product(enumerate(columns), repeat=2):

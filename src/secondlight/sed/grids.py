@@ -7,18 +7,20 @@ from functools import cache
 import numpy as np
 
 from secondlight.core import store
+from secondlight.core.arrays import interpolation_weights
 from secondlight.core.errors import InputError
 from secondlight.core.files import BUNDLED
 from secondlight.spectra.resample import bin_edges
 
 WAVELENGTH = np.geomspace(0.1, 30, 2282)  # µm, R = 400
-STEFAN_BOLTZMANN = 5.670374e-5
+WIEN = 2898.0  # µm K
 
 # Temperature, log g, wavelength in µm, and surface flux.
 Atmosphere = tuple[float, float, np.ndarray, np.ndarray]
 
 
 def blackbody(teff: np.ndarray | float, wavelength: np.ndarray = WAVELENGTH) -> np.ndarray:
+    """π B_λ = c₁ / λ⁵ / (exp(c₂ / λT) − 1), with a row for each temperature."""
     exponent = 14387.77 / np.multiply.outer(teff, wavelength)
     return 3.741772e7 / wavelength**5 / np.expm1(exponent.clip(max=80))
 
@@ -35,6 +37,7 @@ class Grid:
 
     @classmethod
     def from_atmospheres(cls, atmospheres: Iterable[Atmosphere]) -> "Grid":
+        """Each is binned to `WAVELENGTH`, conserving its flux."""
         rows = {}
         edges = bin_edges(WAVELENGTH)
         for teff, logg, wavelength, flux in atmospheres:
@@ -44,7 +47,8 @@ class Grid:
             downward = -np.diff(
                 np.interp(edges, wavelength, np.append(np.cumsum(steps[::-1])[::-1], 0))
             )
-            binned = np.where(2898 / teff > WAVELENGTH, upward, downward) / np.diff(edges)
+            is_before_peak = WIEN / teff > WAVELENGTH
+            binned = np.where(is_before_peak, upward, downward) / np.diff(edges)
             # Where the model is sampled more coarsely than the bins, a power law joins its points.
             coarse = np.interp(WAVELENGTH, wavelength, np.gradient(wavelength)) > np.diff(edges)
             joined = np.exp(
@@ -81,21 +85,17 @@ class Grid:
         for pattern in np.unique(reached, axis=1).T:
             rows = (pattern == reached.T).all(axis=1)
             usable = levels[pattern] if pattern.any() else levels
-            for level, share in zip(usable, _hats(logg[rows], usable).T, strict=True):
+            for level, share in zip(
+                usable, interpolation_weights(logg[rows], usable).T, strict=True
+            ):
                 models = self.logg == level
-                weights[np.ix_(rows, models)] = share[:, None] * _hats(
+                weights[np.ix_(rows, models)] = share[:, None] * interpolation_weights(
                     np.log(teff[rows]), np.log(self.teff[models])
                 )
         return np.exp(weights @ np.log(values.clip(1e-30)))
 
     def to_arrays(self) -> store.Arrays:
         return asdict(self)
-
-
-def _hats(at: np.ndarray, nodes: np.ndarray) -> np.ndarray:
-    """Linear interpolation as weights on the nodes."""
-    position = np.interp(at, nodes, np.arange(len(nodes)))
-    return (1 - np.abs(position[:, None] - np.arange(len(nodes)))).clip(0)
 
 
 @cache
@@ -112,7 +112,7 @@ def _as_real_dwarfs(grid: Grid) -> Grid:
     kept = grid.logg == np.where(grid.teff < 4000, 5.0, 4.5)
     order = np.flatnonzero(kept)[np.argsort(grid.teff[kept])]
     by_type = [np.interp(WAVELENGTH, table["wavelength"], row) for row in table["log_factor"]]
-    factor = np.exp(_hats(grid.teff[order], table["teff"]) @ by_type)
+    factor = np.exp(interpolation_weights(grid.teff[order], table["teff"]) @ by_type)
     teff, flux = grid.teff[order], grid.flux[order] * factor
     return Grid(teff, np.full(len(teff), 5.0), flux + _chromosphere(teff, flux), grid.reach[order])
 

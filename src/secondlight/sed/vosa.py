@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from secondlight.core.compiled import compiled
+from secondlight.core.compiled import FAST, combine, compiled
 from secondlight.sed.grids import WAVELENGTH, Grid
-from secondlight.spectra.extinction import transmission
+from secondlight.spectra.extinction import REFERENCE_AV, transmission
 
 PARAMETERS_PER_BODY = 3
-NO_ERROR_KNOWN = 0.1
+NO_ERROR_KNOWN = 0.1  # of the flux, where no point of an object has an error
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,11 @@ class Models:
         nodes = np.tile(teff, len(logg)), np.repeat(logg, len(teff))
         light, dimmed = (
             grid.interpolate(grid.flux * transmission(WAVELENGTH, av) @ matrix, *nodes)
-            for av in (0.0, 0.3)
+            for av in (0.0, REFERENCE_AV)
         )
-        return cls(np.ascontiguousarray(light.T), np.log(light / dimmed).mean(axis=0) / 0.3)
+        return cls(
+            np.ascontiguousarray(light.T), np.log(light / dimmed).mean(axis=0) / REFERENCE_AV
+        )
 
 
 def paper_models(white_dwarfs: Grid, dwarfs: Grid, matrix: np.ndarray) -> list[Models]:
@@ -88,7 +90,7 @@ def best_fits(
     }
 
 
-@compiled(error_model="numpy", fastmath={"contract", "reassoc", "nsz", "arcp"})
+@compiled(error_model="numpy", fastmath=FAST)
 def _least_squares(
     flux: np.ndarray,
     error: np.ndarray,
@@ -111,7 +113,8 @@ def _least_squares(
         fitted[1, row][used] = along_cool[other] * cool[:, other] * sigma
         # The best pair may have one amplitude at zero.
         fitted[2, row] = fitted[int(along_cool[other] > along_hot[one]), row]
-        best, overlap = max(along_hot[one], along_cool[other]) ** 2, np.empty(len(along_hot))
+        best = max(along_hot[one], along_cool[other]) ** 2
+        overlap = np.empty(len(along_hot))
         for j, q in enumerate(along_cool):
             _project(cool[:, j], hot, overlap)
             better = 0
@@ -140,12 +143,7 @@ def _unit(shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return shapes * weights.reshape(-1, 1) / length
 
 
-@njit(fastmath={"contract", "reassoc", "nsz"})
+@njit(fastmath=FAST)
 def _project(vector: np.ndarray, shapes: np.ndarray, out: np.ndarray) -> np.ndarray:
-    out[:] = 0
-    for band in range(0, len(vector), 2):  # two at a time, to write `out` less often
-        last = min(band + 1, len(vector) - 1)
-        one, other, x, y = shapes[band], shapes[last], vector[band], vector[last] * (last > band)
-        for model in range(len(out)):
-            out[model] += x * one[model] + y * other[model]
+    combine(vector, shapes, len(vector), out)
     return out

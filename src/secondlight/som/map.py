@@ -161,10 +161,13 @@ def _two_nearest(
     count, norms = len(chunk), (chunk * chunk).sum(axis=1)
     for som, end in enumerate(ends):
         begin = ends[som - 1] if som else 0
-        best, next_best = np.full(count, -1e30, chunk.dtype), np.full(count, -1e30, chunk.dtype)
+        best = np.full(count, -1e30, chunk.dtype)
+        next_best = np.full(count, -1e30, chunk.dtype)
         winner, runner_up = np.zeros(count, np.int32), np.zeros(count, np.int32)
         for neuron in range(begin, end):
-            index, row, bias = np.int32(neuron - begin), overlap[neuron], half_norms[neuron]
+            index = np.int32(neuron - begin)
+            row = overlap[neuron]
+            bias = half_norms[neuron]
             for n in range(count):  # without branches, so that it runs on vector registers
                 score, top, held = row[n] - bias, best[n], winner[n]
                 placed = index if score > next_best[n] else runner_up[n]

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 from astropy.table import Table
 
+from secondlight.core.arrays import batches
 from secondlight.core.batch import Runner
 from secondlight.core.metrics import Rate, detection_rates, folds_by_group
 from secondlight.som.labelling import POSITIVE, UNKNOWN, NeuronLabels
@@ -52,13 +53,10 @@ def search(
             for settings, (placed, flagged) in zip(batch, trials(batch), strict=True)
         ]
 
-    batches = [grid[start : start + BATCH] for start in range(0, len(grid), BATCH)]
-    rows = [
-        row
-        for part in Runner(jobs=jobs, threads=True).map(scores, batches, "Tuning")
-        for row in part
-    ]
+    parts = Runner(jobs=jobs, threads=True).map(scores, batches(grid, BATCH), "Tuning")
+    rows = [row for part in parts for row in part]
     table = Table(rows=rows, names=["size", "sigma", "rate", "iterations", "qe", "te", "f1"])
+    # The paper's cost is the worst of the three, each scaled to run from 0 to 1.
     table["cost"] = np.max(
         [_scaled(table["qe"]), _scaled(table["te"]), _scaled(-table["f1"])], axis=0
     )

@@ -13,6 +13,11 @@ AB = 3631.0  # Jy
 JANSKY = 1e23 * 1e8 / 2.99792458e18
 
 
+def is_red(wavelength: np.ndarray) -> np.ndarray:
+    """The range in µm over which a companion's share of the light is stated."""
+    return (wavelength >= 0.64) & (wavelength < 1.0)
+
+
 @dataclass(frozen=True)
 class Band:
     """A photon-counting response against wavelength in µm. `zero_point` is in Jy."""
@@ -23,11 +28,15 @@ class Band:
 
     @cached_property
     def pivot(self) -> float:
+        """λ² = ∫ S λ dλ / ∫ S dλ/λ."""
         x, response = self.wavelength, self.response
         return float(np.sqrt(np.trapezoid(response * x, x) / np.trapezoid(response / x, x)))
 
     def weights(self, wavelength: np.ndarray) -> np.ndarray:
-        """Weights that turn F_λ in erg/s/cm²/Å at `wavelength` into the band's mean Jy."""
+        """Weights that turn F_λ in erg/s/cm²/Å at `wavelength` into the band's mean Jy.
+
+        ⟨F_ν⟩ = ∫ F_λ S λ dλ / (c ∫ S dλ/λ).
+        """
         response = np.interp(wavelength, self.wavelength, self.response, left=0, right=0)
         photons = response * wavelength * np.diff(bin_edges(wavelength))
         return JANSKY * photons / np.trapezoid(self.response / self.wavelength, self.wavelength)

@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 
 from secondlight.core import store
+from secondlight.core.arrays import interpolation_weights
 from secondlight.core.files import BUNDLED
 from secondlight.spectra.spectral_types import dwarf_property
 
@@ -21,11 +22,11 @@ def temperature(mass: np.ndarray, age: np.ndarray) -> np.ndarray:
     """
     tracks = _tracks()
     ages = np.unique(tracks["age"])
-    position = np.interp(np.log(age), np.log(ages), np.arange(len(ages)))
+    shares = interpolation_weights(np.log(age), np.log(ages)).T
     log_teff = np.zeros(len(mass))
-    for node, isochrone in enumerate(tracks["age"] == ages[:, None]):
+    for share, isochrone in zip(shares, tracks["age"] == ages[:, None], strict=True):
         nodes, values = np.log([tracks["mass"][isochrone], tracks["temperature"][isochrone]])
-        log_teff += (1 - np.abs(position - node)).clip(0) * np.interp(np.log(mass), nodes, values)
+        log_teff += share * np.interp(np.log(mass), nodes, values)
     return np.exp(log_teff)
 
 
@@ -51,7 +52,8 @@ def mass_at(teff: np.ndarray, age: np.ndarray) -> np.ndarray:
 
 @cache
 def _masses() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    teff, ages = np.geomspace(300, 3500, 1000), np.geomspace(0.001, 10, 41).clip(0.001, 10)
+    teff = np.geomspace(300, 3500, 1000)
+    ages = np.geomspace(0.001, 10, 41).clip(0.001, 10)
     masses = np.array([substellar_mass(teff, age) for age in ages])
     is_above = np.isnan(masses) & (teff > 2500)
     stellar = np.maximum(dwarf_property("mass", teff), 0.1)

@@ -8,6 +8,7 @@ from secondlight.core import store
 
 # A(λ)/A(V) at J, H, Ks, W1 and W2, as VOSA applies that law.
 INFRARED = {1.235: 0.305, 1.662: 0.193, 2.159: 0.125, 3.353: 0.071, 4.603: 0.050}
+REFERENCE_AV = 0.3  # at which a broad band's dimming per magnitude is worked out
 
 
 def extinction_ratio(wavelength: np.ndarray) -> np.ndarray:

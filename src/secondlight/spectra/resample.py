@@ -10,6 +10,7 @@ from secondlight.spectra.spectrum import Spectrum
 # A step this many times its neighbours' is a gap in the spectrum, not a wide pixel.
 GAP = 3.0
 # An overlap gives the step between two orders only if it is this bright, long and precise.
+# Set on the NIRES standards.
 FAINTEST_OVERLAP, FEWEST_SHARED, LARGEST_STEP_ERROR = 0.3, 30, 0.03
 
 

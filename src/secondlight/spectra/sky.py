@@ -63,7 +63,8 @@ def pairs_within(
     from scipy.spatial import KDTree
 
     ours, theirs = (np.flatnonzero(np.isfinite(p).all(axis=1)) for p in (positions, catalogue))
-    one, other = KDTree(unit_vectors(positions[ours])), KDTree(unit_vectors(catalogue[theirs]))
+    one = KDTree(unit_vectors(positions[ours]))
+    other = KDTree(unit_vectors(catalogue[theirs]))
     close = one.sparse_distance_matrix(other, 1000 * MAS * radius, output_type="ndarray")
     return ours[close["i"]], theirs[close["j"]]
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from secondlight.core.arrays import SIGMA_PER_MAD
 from secondlight.core.columns import is_filler
 from secondlight.core.errors import InputError
 from secondlight.spectra.units import PER_WAVELENGTH, in_flux_unit, to_microns, wavelength_power
@@ -135,5 +136,9 @@ def _scatter(flux: np.ndarray) -> np.ndarray:
     from scipy.ndimage import median_filter
 
     curvature = np.abs(2 * flux[2:-2] - flux[:-4] - flux[4:])
-    noise = 1.4826 / np.sqrt(6) * median_filter(curvature, max(len(flux) // 10, 5), mode="mirror")
+    noise = (
+        SIGMA_PER_MAD
+        / np.sqrt(6)
+        * median_filter(curvature, max(len(flux) // 10, 5), mode="mirror")
+    )
     return np.maximum(np.pad(noise, 2, mode="edge"), 1e-4 * np.median(np.abs(flux)))

@@ -48,7 +48,8 @@ def nearest_rows(
     proper_motions: np.ndarray,
 ) -> np.ndarray:
     """For each Gaia position, the nearest usable row once moved to that row's epoch; or −1."""
-    theirs, epoch = degrees(table.text("own_ra"), table.text("own_dec")), _epochs(catalogue, table)
+    theirs = degrees(table.text("own_ra"), table.text("own_dec"))
+    epoch = _epochs(catalogue, table)
     roughly = moved(positions, proper_motions, catalogue.epoch - GAIA_EPOCH)
     star, row = pairs_within(roughly, theirs, search_radius(catalogue, proper_motions))
     gap = separation(

@@ -79,7 +79,8 @@ def saturated_by_neighbours(
     detections of other surveys, one on each side, show how bright the star is there."""
     survey = np.array([band.partition("/")[0] for band in bands])
     saturates = np.array([PASSBANDS[b][2].saturates if b in PASSBANDS else -np.inf for b in bands])
-    limit, step = zero_point * 10 ** (-0.4 * saturates), np.log(wavelength / wavelength[:, None])
+    limit = zero_point * 10 ** (-0.4 * saturates)
+    step = np.log(wavelength / wavelength[:, None])
     near = (survey != survey[:, None]) & (np.abs(step) < np.log(NEIGHBOURHOOD)) & (flux > 0)
     is_saturated = np.ones(len(bands), bool)
     for side in (near & (step < 0), near & (step >= 0)):

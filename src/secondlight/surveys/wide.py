@@ -34,16 +34,15 @@ def _points(table: Columns, column: str, band: str) -> Points:
         error = magnitude_errors(table, name)
         is_limit = limits_without_errors(np.array(band), ~(error > 0))
     if name := beside(present, column, [f"l_{column}"]):  # VizieR's mark of a limit
-        is_limit, is_bad = is_limit | (table.text(name) == ">"), table.text(name) == "<"
+        is_limit = is_limit | (table.text(name) == ">")
+        is_bad = table.text(name) == "<"
     if name := beside(present, column, [f"{column}_is_limit", f"{column}_limit"]):
         is_limit = is_limit | table.flags(name)
     if band in PASSBANDS:
         survey, place, _ = PASSBANDS[band]
         flags = Columns(table.table, survey.flag_columns, table.origin)
-        is_limit, is_bad = (
-            is_limit | survey.is_limit(flags, place),
-            is_bad | survey.is_bad(flags, place),
-        )
+        is_limit = is_limit | survey.is_limit(flags, place)
+        is_bad = is_bad | survey.is_bad(flags, place)
     return Points.of(band, mag, error, is_limit, np.where(is_bad, FLAGGED, ""))
 
 

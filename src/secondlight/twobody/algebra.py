@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numba import njit
 
-FAST = {"contract", "reassoc", "nsz", "arcp", "afn"}  # all of fastmath that keeps NaN and infinity
+from secondlight.core.compiled import FAST, combine
+
 # Read as an integer, a float32 x is nearly BITS_OF_ONE + BITS_PER_E ln x (Schraudolph 1999).
 BITS_OF_ONE, BITS_PER_E = 1_064_866_805, 12_102_203
 
@@ -44,21 +45,6 @@ def overlaps(
     """secondᵀ first."""
     for j in range(others):
         combine(second[:, j], first, size, out[j, :ones])
-
-
-@njit(inline="always")
-def combine(weights: np.ndarray, rows: np.ndarray, size: int, out: np.ndarray) -> None:
-    """Σₖ weightsₖ rowsₖ, of the first `size`. Four at a time, to write `out` less often."""
-    for i in range(len(out)):
-        out[i] = 0.0
-    for k in range(0, size - 3, 4):
-        w, x, y, z = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
-        for i in range(len(out)):
-            out[i] += w * rows[k, i] + x * rows[k + 1, i] + y * rows[k + 2, i] + z * rows[k + 3, i]
-    for k in range(size - size % 4, size):
-        w = weights[k]
-        for i in range(len(out)):
-            out[i] += w * rows[k, i]
 
 
 @njit(inline="always")

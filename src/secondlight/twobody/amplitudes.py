@@ -9,14 +9,19 @@ import math
 import numpy as np
 from numba import njit
 
-from secondlight.twobody.algebra import FAST, rough_exp, rough_log
+from secondlight.core.compiled import FAST
+from secondlight.twobody.algebra import rough_exp, rough_log
 
-SIZE_TAIL = 6.0  # degrees of freedom of the Student t prior on ln a
+# Degrees of freedom of the Student t prior on ln a, and the fewest of the likelihood's tail.
+SIZE_TAIL, FEWEST_TAIL = 6.0, 12.0
 T_PEAK = (
     math.gamma((SIZE_TAIL + 1) / 2) / math.gamma(SIZE_TAIL / 2) / math.sqrt(SIZE_TAIL * math.pi)
 )
 LOG_2PI = math.log(2 * math.pi)
-# The rows of a table of terms, with a column for each node. The last two are the prior on ln a.
+# Newton's method: its longest step in ln a, and the rise in ln height that is not worth another.
+STEP, LEAST_GAIN = 0.7, 0.15
+# The rows of a table of terms, with a column for each node: s·s, s·y, the least a that shows, s·r
+# (for the extinction), the node's ln prior, and the mean and variance of the prior on ln a.
 NORM, ALONG, LEAST, DUSTY, LOG_PRIOR, SIZE, VARIANCE = range(7)
 
 
@@ -24,14 +29,17 @@ NORM, ALONG, LEAST, DUSTY, LOG_PRIOR, SIZE, VARIANCE = range(7)
 def tail_of(size: int) -> float:
     """Degrees of freedom of the likelihood's tail. A spectrum's errors are better known than a few
     bands' are."""
-    return max(12.0, size)
+    return max(FEWEST_TAIL, size)
 
 
 @njit(inline="always")
 def least_squares(
     n1: float, p1: float, least1: float, n2: float, p2: float, least2: float, overlap: float
 ) -> tuple[float, float]:
-    """The amplitudes of least χ², each at or above its floor."""
+    """The amplitudes of least χ², each at or above its floor.
+
+    a₂ = (p₂n₁ − p₁o) / (n₁n₂ − o²) for the overlap o, and then each is the best given the other.
+    """
     a2 = max((p2 * n1 - p1 * overlap) / max(n1 * n2 - overlap**2, 1e-12 * n1 * n2), least2)
     a1 = max((p1 - overlap * a2) / n1, least1)
     return a1, max((p2 - overlap * a1) / n2, least2)
@@ -52,7 +60,12 @@ def rough_weights(
 ) -> None:
     """Nearly prior × `laplace`, up to a factor, for every node or pair of the two tables of terms.
 
-    It is taken at the least-squares amplitudes, whose own variances widen the prior on them.
+    It is taken at the least-squares amplitudes, whose own variances widen the prior on them. With
+    d = ln a − its prior mean, and that prior's covariance V = [[v₁, shared], [shared, v₂]],
+
+        ln weight = ln prior − cost(χ²) − (ν + bodies)/2 ln(1 + dᵀV⁻¹d / ν) + ½ ln m₂,
+
+    where m₂ is the variance of ln a₂, which a faint body leaves open.
     """
     n1, p1, least1, prior1 = first[NORM], first[ALONG], first[LEAST], first[LOG_PRIOR]
     size1, variance1 = first[SIZE], first[VARIANCE]
@@ -96,7 +109,8 @@ def rough_weights(
 def cost(chi2: float, size: int) -> float:
     """−ln likelihood: Gaussian up to the expected χ², and a Student t's tail beyond.
 
-    So errors grow where no model fits, but never shrink where one fits too well.
+    Past n points it is n/2 + (ν + n)/2 ln((ν + χ²) / (ν + n)). So errors grow where no model fits,
+    but never shrink where one fits too well.
     """
     if chi2 <= size:
         return chi2 / 2
@@ -152,6 +166,7 @@ def laplace(
     room1, room2 = math.log(a1 / least1), math.log(a2 / least2)
     for remaining in range(3, -1, -1):
         chi2 = power + a1 * (a1 * n1 - 2 * p1) + a2 * (a2 * n2 - 2 * p2 + 2 * a1 * overlap)
+        # `trust` is 2 d cost / dχ², and `pull` the same for the prior's Student t.
         trust = min(1.0, (tail_of(size) + size) / (tail_of(size) + chi2))
         tail = 1 + (d1 * (i11 * d1 + 2 * i12 * d2) + i22 * d2 * d2) / SIZE_TAIL
         pull = (SIZE_TAIL + 2) / SIZE_TAIL / tail
@@ -162,11 +177,11 @@ def laplace(
         determinant = max(h11 * h22 - h12 * h12, 1e-9 * h11 * h22)
         s1, s2 = (h22 * g1 - h12 * g2) / determinant, (h11 * g2 - h12 * g1) / determinant
         # A step that a floor stops is made again for the other body alone.
-        t2 = min(max(s2, -room2, -0.7), 0.7)
-        t1 = min(max((g1 - h12 * t2) / h11, -room1, -0.7), 0.7)
-        t2 = min(max((g2 - h12 * t1) / h22, -room2, -0.7), 0.7)
+        t2 = min(max(s2, -room2, -STEP), STEP)
+        t1 = min(max((g1 - h12 * t2) / h11, -room1, -STEP), STEP)
+        t2 = min(max((g2 - h12 * t1) / h22, -room2, -STEP), STEP)
         gain = g1 * t1 + g2 * t2 - (h11 * t1 * t1 + 2 * h12 * t1 * t2 + h22 * t2 * t2) / 2
-        if not remaining or gain < 0.15:
+        if not remaining or gain < LEAST_GAIN:
             break
         a1, a2, d1, d2 = a1 * math.exp(t1), a2 * math.exp(t2), d1 + t1, d2 + t2
         room1, room2 = room1 + t1, room2 + t2

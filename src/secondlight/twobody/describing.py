@@ -1,28 +1,29 @@
 """From the engine's draws to the columns that `scan` and `fit` share."""
 
 from functools import cache
-from statistics import NormalDist
 
 import numpy as np
 from astropy.table import Table
 
-from secondlight.core.arrays import LEVELS
+from secondlight.core.arrays import LEVELS, even_deviates
 from secondlight.sed import masses
 from secondlight.sed.grids import WAVELENGTH
+from secondlight.spectra.bands import is_red
 from secondlight.spectra.spectral_types import dwarf_property, type_names
 from secondlight.twobody.family import Family
 from secondlight.twobody.hypotheses import BINARY, DUSTY, DWARF, HOT_STAR, WHITE_DWARF
 from secondlight.twobody.solutions import Solutions
 
-# The largest χ² that is accepted: so much for each degree of freedom, and so much more.
+# The largest χ² that is accepted: so much for each degree of freedom, and so much more. Round
+# values, checked on the tuning parts of the samples in `benchmarks/real_stars.py`.
 WORST_MISFIT, SPARE_CHI2 = 3.0, 20.0
+RIVAL_ALLOWANCE = 3  # a rival's model is only a sketch, and may miss by so many times more
 NO_FIT = "no model fits"
 DESCRIBED = (WHITE_DWARF, BINARY, DUSTY, HOT_STAR, DWARF)
 TWO_BODIES = (BINARY, DUSTY)
-RED = (WAVELENGTH > 0.64) & (WAVELENGTH < 1.0)
 FRACTION_DOUBT = 0.1  # how far apart two grids of dwarf atmospheres put the flux ratio
-FAINTEST_LIMIT = 0.03
-IMPOSSIBLE_OFFSET = 3.0
+FAINTEST_LIMIT = 0.03  # no tighter limit on a companion's share of the light is claimed
+IMPOSSIBLE_OFFSET = 3.0  # σ, of a companion's radius from the dwarf sequence
 QUANTITIES = (
     *("wd_teff", "wd_radius", "wd_luminosity", "wd_mass", "wd_logg", "wd_cooling_age"),
     *("companion_teff", "companion_radius", "companion_luminosity", "companion_mass"),
@@ -35,6 +36,7 @@ def best_hypotheses(solutions: Solutions, min_probability: float) -> np.ndarray:
     models = list(dict.fromkeys(hypothesis.model for hypothesis in solutions.hypotheses))
     members = np.array([solutions.of_model(model) for model in models])
     chances, pair = solutions.probabilities @ members.T, models.index(BINARY)
+    # A pair beats every other model if it passes the threshold, and otherwise none.
     chances[:, pair] = np.where(chances[:, pair] > min_probability, 2, -1)
     return solutions.best(members[chances.argmax(axis=1)])
 
@@ -50,18 +52,13 @@ def describe(
     freedom = (np.isfinite(solutions.observation.flux).sum(axis=1) - 2).clip(3)
     misfit = solutions.picked("chi2", best) / freedom
     looks_like = np.array([hypothesis.name for hypothesis in solutions.hypotheses])[best]
-    # A rival's model is only a sketch, and is not held to the same standard.
-    worst = (WORST_MISFIT + SPARE_CHI2 / freedom) * np.where(np.isin(model, DESCRIBED), 1, 3)
-    status = np.select(
-        [~(misfit <= worst), ~np.isin(model, DESCRIBED) | np.isin(model, refusing)],
-        [
-            NO_FIT,
-            np.strings.add(
-                np.where(model == "ordinary_star", "looks like an ", "looks like a "), looks_like
-            ),
-        ],
-        "ok",
+    worst = (WORST_MISFIT + SPARE_CHI2 / freedom) * np.where(
+        np.isin(model, DESCRIBED), 1, RIVAL_ALLOWANCE
     )
+    is_rival = ~np.isin(model, DESCRIBED) | np.isin(model, refusing)
+    likeness = np.where(model == "ordinary_star", "looks like an ", "looks like a ") + looks_like
+    status = np.select([~(misfit <= worst), is_rival], [NO_FIT, likeness], "ok")
+    # The Bayes factor is between the means of Z over the pairs and over the rest, by prior odds.
     paired, alone = (
         np.logaddexp.reduce(solutions.log_odds[:, which], axis=1) - np.log(odds[which].sum())
         for which in (is_pair, ~is_pair)
@@ -113,9 +110,8 @@ def draws(solutions: Solutions, among: np.ndarray, core: masses.Core) -> dict[st
     shape = solutions.fits[0].draws.shape[:2]
     drawn = {name: np.full(shape, np.nan) for name in (*QUANTITIES, "is_helium", "dust_teff")}
     rng, around = np.random.default_rng([solutions.seed, 1]), solutions.around
-    even = (np.arange(shape[1]) + 0.5) / shape[1]
+    even, normal = even_deviates(shape[1])
     nudges = [rng.permutation(even) - 0.5 for _ in range(2)]
-    normal = [NormalDist().inv_cdf(level) for level in even.tolist()]
     of_distance, of_fraction, *of_scale = (rng.permutation(normal) for _ in range(4))
     distance = around.distance[:, None] * np.exp(
         np.outer(around.fractional_distance_error, of_distance)
@@ -124,8 +120,10 @@ def draws(solutions: Solutions, among: np.ndarray, core: masses.Core) -> dict[st
         hypothesis, own = solutions.hypotheses[n], solutions.fits[n].draws[rows, places]
         red = []
         for body, family in enumerate(hypothesis.families if hypothesis.model in DESCRIBED else ()):
-            node, log_size = own[:, body].astype(int), own[:, 2 + body].astype(float)
-            # Between nodes, the light that is seen stays the same as temperature and radius trade.
+            node = own[:, body].astype(int)
+            log_size = own[:, 2 + body].astype(float)
+            # Between nodes, the light that is seen stays the same as temperature and radius trade:
+            # T becomes T × nudge, and R = D √a becomes R / nudge.
             nudge = np.exp(
                 nudges[body][places] * family.teff_step[node]
                 + of_scale[body][places] * family.teff_doubt
@@ -195,7 +193,7 @@ def _p_helium(solutions: Solutions, members: np.ndarray, drawn_share: np.ndarray
 
 @cache
 def _red_light(family: Family) -> np.ndarray:
-    return family.light((RED * np.gradient(WAVELENGTH))[:, None])[:, 0]
+    return family.light((is_red(WAVELENGTH) * np.gradient(WAVELENGTH))[:, None])[:, 0]
 
 
 def _fraction_limit(solutions: Solutions) -> np.ndarray:
@@ -203,7 +201,8 @@ def _fraction_limit(solutions: Solutions) -> np.ndarray:
 
     Draws are weighted by their share, since the prior alone would favour a limit that is too low.
     """
-    best, limit = solutions.best(solutions.of_model(BINARY)), np.full(len(solutions), np.nan)
+    best = solutions.best(solutions.of_model(BINARY))
+    limit = np.full(len(solutions), np.nan)
     for n in np.unique(best).tolist():
         rows = np.flatnonzero((best == n) & solutions.fits[n].was_tried)
         own, families = solutions.fits[n].draws[rows], solutions.hypotheses[n].families

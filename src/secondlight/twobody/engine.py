@@ -12,8 +12,11 @@ from secondlight.twobody.solutions import Fit, Solutions, log_odds_of
 from secondlight.twobody.sweep import Data, Swept, Trial, sweep
 
 DRAWS = 128
-# The mean extinction that is assumed where none is given, in mag.
+# The mean extinction that is assumed where none is given, in mag: a round value for the local disk.
 AV_PER_PC, MOST_AV_ASSUMED = 0.0007, 1.0
+# An extinction that is given without an error is taken to be good to this share, and never to
+# better than so many mag.
+AV_DOUBT, LEAST_AV_ERROR = 0.2, 0.003
 LOG_SIZES = (-80, 0)  # of ln (R/D)², which a body that the data hardly see could otherwise leave
 UNKNOWN_DISTANCE = (np.log(300.0), 10.0)  # mean and spread of ln pc, which says nothing
 
@@ -24,12 +27,16 @@ WELL_MEASURED = 4.0  # S/N
 
 # The rest only save time, and `tests/test_engine.py` checks that they cost little accuracy.
 ROUGH_ERROR = 0.06  # added in the first sweeps, when each body's share of the light is not known
-AV_SETTLED, MOST_ROUGH_SWEEPS = 0.15, 6
+AV_SETTLED, MOST_ROUGH_SWEEPS = 0.15, 6  # these are repeated until A(V) moves by fewer mag
+# A plain single's largest χ² per point and offset in ln R, its least lead over a pair in ln odds,
+# and the points that it must have more than.
 PLAIN_MISFIT, PLAIN_RADIUS, PLAIN_LEAD, FEW_POINTS = 1.5, 0.4, 3.0, 15
 HOPELESS = 25.0  # a rival is dropped if its rough χ² is this far past twice the best
 CLOSE = 6.0  # hypotheses further than this behind the best, in ln odds, are not refined
 FAINTEST_CELL = 2e-3  # nor are cells with less than this share of the best cell's weight
 ROUGH_BUDGET, COARSE_BUDGET, FINE_BUDGET = 16, 48, 192  # nodes or pairs that are weighed exactly
+# A mishap is tried if it could add this much to ln odds, and bring them this near to the best.
+LEAST_GAIN, WITHIN_REACH = 1.0, 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +81,11 @@ class _Search:
             Fit.empty(len(observation), len(response), len(deviates)) for _ in engine.hypotheses
         ]
         self.mishaps = Mishaps(response, observation)
+        # By hypothesis: the objects that one more mishap did not help, and the cells to refine.
         self._settled = np.zeros((len(self.fits), len(observation)), bool)
         self._cells: dict[int, list[np.ndarray]] = {}
+        # The plain singles with many points, until one of their bands is found to be wrong.
+        self._is_sound = np.zeros(len(observation), bool)
 
         good = self.seen & (observation.level > WELL_MEASURED * observation.error)
         good = np.where(good.any(axis=1, keepdims=True), good, self.seen)
@@ -90,28 +100,37 @@ class _Search:
         )
 
     def run(self) -> None:
-        hypotheses, everyone = self.engine.hypotheses, np.ones(len(self.observation), bool)
-        singles = {h.name: n for n, h in enumerate(hypotheses) if h.common and not h.families[1:]}
+        plain = self._try_common()
+        for n, hypothesis in enumerate(self.engine.hypotheses):
+            if not hypothesis.is_common_single:
+                self._coarse(n, ~plain)
+        self._refine()
+        self._is_sound = plain & (self.count > MANY_POINTS)
+        for _ in range(MOST_MISHAPS if self.engine.response.is_band.any() else 0):
+            for n in range(len(self.fits)):
+                self._try_mishap(n)
+
+    def _try_common(self) -> np.ndarray:
+        """Sweeps the common singles for every object, and returns which are plainly one of them."""
+        hypotheses = self.engine.hypotheses
+        plain = np.zeros(len(self.observation), bool)
+        singles = {h.name: n for n, h in enumerate(hypotheses) if h.is_common_single}
         for n in singles.values():
-            self._coarse(n, everyone)
+            self._coarse(n, ~plain)
         places = np.array(list(singles.values()))
         best = places[self._odds()[:, places].argmax(axis=1)]
-        plain = np.zeros(len(best), bool)
         for n, hypothesis in enumerate(hypotheses):
             if hypothesis.common and hypothesis.families[1:]:
                 single = singles[hypothesis.families[0].name]
                 plain[self._plain(single, n, best == single)] = True
-        for n in range(len(hypotheses)):
-            self._coarse(n, ~plain & (n not in singles.values()))
+        return plain
+
+    def _refine(self) -> None:
         odds = self._odds()
         for n, is_close in enumerate((odds > odds.max(axis=1, keepdims=True) - CLOSE).T):
             if len(rows := np.flatnonzero(is_close & self.fits[n].was_tried)):
                 cells = [marks[rows] for marks in self._cells[n]]
                 self.fits[n][rows] = self._sweep(n, rows, self.fits[n][rows], cells=cells)[0]
-        self._is_sound = plain & (self.count > MANY_POINTS)
-        for _ in range(MOST_MISHAPS if self.engine.response.is_band.any() else 0):
-            for n in range(len(hypotheses)):
-                self._try_mishap(n)
 
     def _odds(self) -> np.ndarray:
         return log_odds_of(self.engine.hypotheses, self.fits)
@@ -132,13 +151,14 @@ class _Search:
         return rows[odds[:, pair] < odds[:, single] - PLAIN_LEAD]
 
     def _av_prior(self, hypothesis: Hypothesis, rows: np.ndarray) -> np.ndarray:
+        """Its mean and spread: as given, or else from the distance, or else the family's own."""
         around, usual = self.around[rows], hypothesis.families[0].usual_av
         by_distance = np.minimum(AV_PER_PC * around.distance, MOST_AV_ASSUMED)
-        stated_error = np.nan_to_num(around.av_error, nan=0.2 * around.av + 0.003)
+        stated_error = np.nan_to_num(around.av_error, nan=AV_DOUBT * around.av + LEAST_AV_ERROR)
         choices = [np.isfinite(around.av), np.isfinite(by_distance)]
         mean = np.select(choices, [around.av, by_distance], usual[0])
         spread = np.select(choices, [stated_error, by_distance * max(1, usual[1] / 0.5)], usual[1])
-        return np.column_stack([mean, spread.clip(0.003)])
+        return np.column_stack([mean, spread.clip(LEAST_AV_ERROR)])
 
     def _sweep(
         self,
@@ -179,23 +199,23 @@ class _Search:
         )
         sweep(self.data, rows, nodes[0], nodes[-1], len(nodes) == 2, trial, budget, deviates, out)
         for k, (_, _, middle) in enumerate(views if cells is None else ()):
-            fit.node[:, k], fit.draws[..., k] = (
-                middle[fit.node[:, k]],
-                middle[fit.draws[..., k].astype(int)],
-            )
+            fit.node[:, k] = middle[fit.node[:, k]]
+            fit.draws[..., k] = middle[fit.draws[..., k].astype(int)]
         fit.draws[..., 2:].clip(*LOG_SIZES, out=fit.draws[..., 2:])
         fit.is_bad[:], fit.was_tried[:] = start.is_bad, True
         fit.log_evidence[:] += self.mishaps.log_prior(start.is_bad, rows)
         return fit, [w >= FAINTEST_CELL * w.max(axis=1, keepdims=True) for w in weights]
 
     def _coarse(self, n: int, wanted: np.ndarray) -> None:
+        """Rough sweeps find the light and extinction that the covariance needs; then a true one."""
         hypothesis = self.engine.hypotheses[n]
         rows = np.flatnonzero(wanted & (self.reddest > hypothesis.needs))
         if not len(rows):
             return
         level = np.nan_to_num(self.observation.level)
         rough = Fit.empty(len(rows), level.shape[1], 0)
-        rough.light[:, 0], rough.av[:] = level[rows], self._av_prior(hypothesis, rows)[:, 0]
+        rough.light[:, 0] = level[rows]
+        rough.av[:] = self._av_prior(hypothesis, rows)[:, 0]
         rough.node[:, 0] = hypothesis.families[0].prior.argmax()
         moving = np.arange(len(rows))
         for _ in range(MOST_ROUGH_SWEEPS):
@@ -206,7 +226,8 @@ class _Search:
                 break
         hopeful = rough.chi2 < HOPELESS + 2 * np.min([fit.chi2[rows] for fit in self.fits], axis=0)
         hopeful |= hypothesis.common
-        self._keep(n, rows[hopeful], *self._sweep(n, rows[hopeful], rough[hopeful]))
+        if hopeful.any():
+            self._keep(n, rows[hopeful], *self._sweep(n, rows[hopeful], rough[hopeful]))
 
     def _keep(self, n: int, rows: np.ndarray, fit: Fit, good_cells: list[np.ndarray]) -> None:
         self.fits[n][rows] = fit
@@ -219,30 +240,36 @@ class _Search:
 
     def _try_mishap(self, n: int) -> None:
         """One more, wherever that could make this hypothesis matter."""
-        fit, odds = self.fits[n], self._odds()
-        gain = self.mishaps.most_gain(fit)
-        could_win = (gain > 1) & (odds[:, n] + gain > odds.max(axis=1) - 2)
+        fit = self.fits[n]
+        if not len(rows := np.flatnonzero(fit.was_tried & ~self._settled[n])):
+            return
+        odds, gain = self._odds(), self.mishaps.most_gain(fit)[rows]
+        leading = odds.max(axis=1)
+        could_win = (gain > LEAST_GAIN) & (odds[rows, n] + gain > leading[rows] - WITHIN_REACH)
         # Where one star fits many points, and with no band wrong, none is wrong for its rivals.
-        could_win &= ~self._is_sound | (odds.argmax(axis=1) == n)
-        rows = np.flatnonzero(could_win & ~self._settled[n])
+        rows = rows[could_win & (~self._is_sound | (odds[:, n] == leading))[rows]]
         if not len(rows):
             return
         self._settled[n, rows] = True
-        which, trials = self.mishaps.trials(fit[rows], rows)
+        rows, tried = self._likeliest_mishap(n, rows)
+        # It is refined only if it is close, and could win with a further mishap.
+        hope = tried.log_evidence + self.mishaps.most_gain(tried, rows).clip(0)
+        is_worthwhile = tried.log_evidence > fit.log_evidence[rows] - CLOSE
+        is_worthwhile &= hope + np.log(self.engine.hypotheses[n].odds) > leading[rows] - CLOSE
+        if not len(rows := rows[is_worthwhile]):
+            return
+        coarse, cells = self._sweep(n, rows, tried[is_worthwhile])
+        fine = self._sweep(n, rows, coarse, cells=cells)[0]
+        is_better = fine.log_evidence > fit.log_evidence[rows]
+        mended = rows[is_better]
+        fit[mended] = fine[is_better]
+        self._settled[n, mended] = self._is_sound[mended] = False
+
+    def _likeliest_mishap(self, n: int, rows: np.ndarray) -> tuple[np.ndarray, Fit]:
+        """The rows that can have one more, and the rough fit with it."""
+        which, trials = self.mishaps.trials(self.fits[n][rows].without_draws(), rows)
         rows = rows[which]
         tried = self._sweep(n, rows, trials, with_draws=False)[0]
         by_merit = np.argsort(-tried.log_evidence, kind="stable")
-        chosen = by_merit[np.unique(rows[by_merit], return_index=True)[1]]
-        chosen = chosen[tried.log_evidence[chosen] > fit.log_evidence[rows[chosen]] - CLOSE]
-        # Nor is one refined that would lose even if a further mishap took all that is left.
-        hope = tried.log_evidence[chosen] + self.mishaps.most_gain(
-            tried[chosen], rows[chosen]
-        ).clip(0)
-        hope += np.log(self.engine.hypotheses[n].odds)
-        chosen = chosen[hope > odds[rows[chosen]].max(axis=1) - CLOSE]
-        rows = rows[chosen]
-        coarse, cells = self._sweep(n, rows, tried[chosen])
-        fine = self._sweep(n, rows, coarse, cells=cells)[0]
-        is_better = fine.log_evidence > fit.log_evidence[rows]
-        fit[rows[is_better]], self._settled[n, rows[is_better]] = fine[is_better], False
-        self._is_sound[rows[is_better]] = False
+        best = by_merit[np.unique(rows[by_merit], return_index=True)[1]]
+        return rows[best], tried[best]

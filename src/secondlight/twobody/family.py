@@ -9,11 +9,11 @@ import numpy as np
 
 from secondlight.sed.grids import WAVELENGTH, Grid
 from secondlight.sed.masses import SOLAR_RADIUS_PC
-from secondlight.spectra.extinction import transmission
+from secondlight.spectra.extinction import REFERENCE_AV, transmission
 from secondlight.twobody.observation import Response
 
 REGIMES = 8  # ranges of temperature, within each of which a family's scatter is taken as one
-REFERENCE_AV = 0.3
+USUAL_AV = (0.08, 0.12)  # mean and spread in mag, for a nearby star
 FINE_SHARE = 0.1  # of the variance between a cell's nodes, that which is left between neighbours
 # λ F_λ summed over each of ten stretches from 0.35 to 1.4 µm.
 BROAD_BANDS = WAVELENGTH[:, None] * (
@@ -56,12 +56,31 @@ class Family:
     # From wavelengths in µm and a temperature, to how far real stars stray from the models.
     scatter: Callable[[np.ndarray, float], np.ndarray]
     # The usual A(V) of such a body, and its spread, where neither that nor a distance is known.
-    usual_av: tuple[float, float] = (0.08, 0.12)
+    usual_av: tuple[float, float] = USUAL_AV
     # In ln T: how far temperature scales differ, which no fit can show.
     teff_doubt: float = 0.01
     logg: np.ndarray | float = np.nan
     atmosphere: str = ""
     grid: Grid | None = None
+
+    @classmethod
+    def sketched(
+        cls,
+        name: str,
+        flux: np.ndarray,
+        teff: np.ndarray | float,
+        radius: float,
+        radius_scatter: float,
+        scatter: Callable[[np.ndarray, float], np.ndarray],
+        prior: np.ndarray | float = 1.0,
+        usual_av: tuple[float, float] = USUAL_AV,
+    ) -> "Family":
+        """A rival: a few spectra of one usual radius, each in a cell of its own."""
+        teff, radii, prior = (np.full(len(flux), x, float) for x in (teff, radius, prior))
+        cell = np.arange(len(flux))
+        return cls(
+            name, flux.__matmul__, teff, prior, radii, radius_scatter, cell, scatter, usual_av
+        )
 
     @cached_property
     def teff_step(self) -> np.ndarray:
@@ -99,16 +118,19 @@ class Family:
         light, dimmed = np.split(
             self.light(np.hstack([response.matrix, reddened])).clip(1e-200), 2, 1
         )
-        prior, (cell, middle, brightening) = self.prior / self.prior.sum(), self._cells
+        prior = self.prior / self.prior.sum()
+        (cell, middle, brightening) = self._cells
         dimming = prior @ np.log(light / dimmed) / REFERENCE_AV
         log_size = 2 * np.log(self.radius * SOLAR_RADIUS_PC)
         size_variance = np.broadcast_to(2 * self.radius_scatter, prior.shape) ** 2
 
         cell_prior = np.bincount(cell, prior)
         # The size at which a cell's middle node is as bright as each of the others.
+        # A cell's prior on ln (R / pc)² has their mean, and their variance plus each one's own.
         alike, share = log_size + brightening, prior / cell_prior[cell]
         cell_size = np.bincount(cell, share * alike)
         cell_variance = np.bincount(cell, share * (size_variance + (alike - cell_size[cell]) ** 2))
+        # How the nodes differ in shape from their middle one adds Σ w δ δᵀ to the scatter.
         offsets = (np.log(light / light[middle][cell]) - brightening[:, None]).clip(-1, 1)
 
         edges = np.geomspace(self.teff.min(), self.teff.max() * 1.001, REGIMES + 1)
@@ -160,6 +182,10 @@ class Hypothesis:
     needs: float = 0.0
 
     @property
+    def is_common_single(self) -> bool:
+        return self.common and len(self.families) == 1
+
+    @property
     def name(self) -> str:
         return " + ".join(family.name for family in self.families)
 
@@ -182,4 +208,5 @@ def interpolated(
 
 
 def bell(values: np.ndarray, centre: float, width: float) -> np.ndarray:
+    """A Gaussian, up to a constant."""
     return np.exp(-0.5 * ((values - centre) / width) ** 2) / width

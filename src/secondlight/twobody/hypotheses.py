@@ -17,7 +17,7 @@ from secondlight.twobody.families.unusual import unusual
 from secondlight.twobody.families.white_dwarf import paired
 from secondlight.twobody.family import Hypothesis
 
-PAIR_RATE = 0.03
+PAIR_RATE = 0.03  # about the share of pairs among the paper's labelled white dwarfs
 DUST_WAVELENGTH = 2.0  # µm; without a point this red, dust is no rival
 
 WHITE_DWARF, BINARY, DWARF = "white_dwarf", "binary", "dwarf"
@@ -28,7 +28,7 @@ DUSTY, HOT_STAR = "white_dwarf_with_dust", "hot_star"
 def hypotheses(
     pair_rate: float = PAIR_RATE, wd_grid: Grid | None = None, companion_grid: Grid | None = None
 ) -> tuple[Hypothesis, ...]:
-    """A user's `wd_grid` is then the only atmosphere."""
+    """A user's `wd_grid` is then the only atmosphere. The odds are round guesses, not counts."""
     odds, cool = pair_rate / (1 - pair_rate), companions(companion_grid)
     first, hot = hydrogen(wd_grid), hot_star(wd_grid)
     atmospheres = {first: 0.95} if wd_grid else {first: 0.75, helium(): 0.2}

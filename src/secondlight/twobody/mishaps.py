@@ -17,7 +17,9 @@ from secondlight.twobody.solutions import Fit
 CHANCE, ULTRAVIOLET_CHANCE, SPREAD = 0.004, 0.012, 0.6
 MOST_MISHAPS = 3
 FEWEST_LEFT, SHARE_LEFT = 4, 0.55  # so many of the points must be trusted
-SUSPECT_BANDS, SUSPECT_SURVEYS, MANY_POINTS = 4, 2, 20
+SUSPECT_BANDS, SUSPECT_SURVEYS = 4, 2  # of those that miss by most, so many are tried
+MODEL_ERROR = 0.03  # of the flux; it only ranks the suspects
+MANY_POINTS = 20
 # With many points the model hardly follows any one, so a smaller miss, in σ, is no mishap.
 LEAST_MISS = 2.0
 
@@ -34,6 +36,7 @@ class Mishaps:
         return np.unique(names[self.response.is_band])[:, None] == names
 
     def log_prior(self, is_bad: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Σ ln chance over the mishaps. A survey whose every band is bad counts as one."""
         seen = np.isfinite(self.observation.flux[rows])
         bad, every = (marks.astype(float) @ self._surveys.T for marks in (is_bad, seen))
         is_ultraviolet = (self._surveys & (self.response.wavelength < 0.3)).any(axis=1)
@@ -46,20 +49,16 @@ class Mishaps:
 
     def most_gain(self, fit: Fit, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """In ln evidence: even a perfect fit gains no more than the whole cost of its χ²."""
-        count, chi2 = (
-            np.isfinite(self.observation.flux[rows]).sum(axis=1),
-            np.nan_to_num(fit.chi2, posinf=0),
-        )
+        count = np.isfinite(self.observation.flux[rows]).sum(axis=1)
+        chi2 = np.nan_to_num(fit.chi2, posinf=0)
         chi2[(count > MANY_POINTS) & (chi2 < count)] = 0  # one wrong point would show more
         return np.minimum(chi2 / 2, count * np.log1p(chi2 / count)) + np.log(ULTRAVIOLET_CHANCE)
 
     def trials(self, fit: Fit, rows: np.ndarray) -> tuple[np.ndarray, Fit]:
         """Copies of the fits, each with one more mishap; and which fit each is a copy of."""
         data, model = self.observation[rows], fit.light.sum(axis=1)
-        seen, error = (
-            np.isfinite(data.flux),
-            np.hypot(data.error, 0.03 * np.minimum(model, data.level)),
-        )
+        seen = np.isfinite(data.flux)
+        error = np.hypot(data.error, MODEL_ERROR * np.minimum(model, data.level))
         is_open = seen & self.response.is_band & ~fit.is_bad
         misses = np.where(is_open, np.abs(data.flux - model) / error, 0)
         surveys = self._surveys[np.argsort(-(misses**2) @ self._surveys.T)[:, :SUSPECT_SURVEYS]]

@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
+UNKNOWN_DISTANCE_ERROR = 0.05  # of a distance that is given without one
+
 
 @dataclass(frozen=True, eq=False)
 class Response:
@@ -105,9 +107,6 @@ class Surroundings:
     @property
     def fractional_distance_error(self) -> np.ndarray:
         return np.nan_to_num(self.distance_error / self.distance, nan=UNKNOWN_DISTANCE_ERROR)
-
-
-UNKNOWN_DISTANCE_ERROR = 0.05
 
 
 def correlated(wavelength: np.ndarray, length: float, *sizes: tuple[float, float]) -> np.ndarray:

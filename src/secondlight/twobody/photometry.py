@@ -13,7 +13,10 @@ from secondlight.surveys.points import MAG_TO_FRACTION
 from secondlight.twobody.observation import Observation, Response, correlated
 
 UNKNOWN_ERROR = 0.1  # mag, in a band of no known survey
+# Fractional errors that catalogues leave out: of a survey's zero point, and by µm of each band.
+# Round values, checked on the tuning parts of the samples in `benchmarks/real_stars.py`.
 ZERO_POINT_ERROR = 0.008
+BAND_ERRORS = {0.23: 0.04, 0.36: 0.025, 0.42: 0.01, 1.0: 0.01, 1.2: 0.02}
 # Past this fractional error, a magnitude is little more than a mark for a missing value.
 LARGEST_ERROR = 0.8
 
@@ -27,10 +30,9 @@ def band_response(bands: Mapping[str, Band]) -> Response:
     names = sorted(bands, key=lambda name: (bands[name].pivot, name))
     wavelength = np.array([bands[name].pivot for name in names])
     survey = np.array([name.partition("/")[0] for name in names])
-    own = np.interp(wavelength, [0.23, 0.36, 0.42, 1.0, 1.2], [0.04, 0.025, 0.01, 0.01, 0.02])
-    from_xp = correlated(wavelength, 0.05, (0.35, 0.05), (0.42, 0.01)) * np.outer(
-        *2 * [survey == "OAJ"]
-    )
+    own = np.interp(wavelength, list(BAND_ERRORS), list(BAND_ERRORS.values()))
+    is_jpas = survey == "OAJ"
+    from_xp = correlated(wavelength, 0.05, (0.35, 0.05), (0.42, 0.01)) * np.outer(is_jpas, is_jpas)
     return Response(
         tuple(names),
         wavelength,

@@ -1,7 +1,7 @@
 """What the engine found for a batch of objects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +46,9 @@ class Fit:
     def __setitem__(self, rows: np.ndarray, other: "Fit") -> None:
         for name, values in vars(self).items():
             values[rows] = getattr(other, name)
+
+    def without_draws(self) -> "Fit":
+        return replace(self, draws=self.draws[:, :0])
 
     def radius(self, distance: np.ndarray) -> np.ndarray:
         """The first body's, roughly, in R☉."""

@@ -18,8 +18,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from secondlight.core.compiled import compiled
-from secondlight.twobody.algebra import FAST, cholesky, overlaps, whiten
+from secondlight.core.compiled import FAST, compiled
+from secondlight.twobody.algebra import cholesky, overlaps, whiten
 from secondlight.twobody.amplitudes import (
     ALONG,
     DUSTY,
@@ -35,6 +35,9 @@ from secondlight.twobody.amplitudes import (
 from secondlight.twobody.family import Nodes
 
 MOST_AV_STEP = 1.0  # mag; the extinction is linear in the model only so far
+# The columns of `kept`, which has a row for each node or pair that is weighed exactly: ln weight,
+# the nodes, what `laplace` found, the A(V) that they want, and their chance of being sampled.
+WEIGHT, ONE, OTHER, CHI2, A1, A2, C11, C12, C22, WANTED_AV, CHANCE = range(11)
 
 
 class Data(NamedTuple):
@@ -88,14 +91,16 @@ def sweep(
     out: Swept,
 ) -> None:
     """Fills `out`, which like `trial` has an entry for each of `rows`. `second` needs `is_pair`."""
-    points, sizes = data.flux.shape[1], (len(first.cell), len(second.cell) if is_pair else 1)
+    points = data.flux.shape[1]
+    sizes = (len(first.cell), len(second.cell) if is_pair else 1)
     factor, vectors = np.empty((points, points)), np.empty((points, 2))
     seen, total = np.empty(points, np.int64), np.empty(points)
     tried = (np.empty(sizes[0], np.int64), np.zeros(sizes[1], np.int64))
     shapes = (np.empty((points, sizes[0])), np.empty((points, sizes[1])))
-    hot, cool = np.zeros((7, sizes[0])), np.zeros((7, sizes[1]))
+    hot = np.zeros((VARIANCE + 1, sizes[0]))
+    cool = np.zeros((VARIANCE + 1, sizes[1]))
     overlap, rough = np.zeros((sizes[1], sizes[0])), np.empty((sizes[1], sizes[0]))
-    kept = np.empty((budget + 2, 11))
+    kept = np.empty((budget + 2, CHANCE + 1))
     for n, row in enumerate(rows):
         count = 0
         for point in range(points):
@@ -105,14 +110,15 @@ def sweep(
         _covariance(data, row, first, second, is_pair, trial, n, used, total, vectors, factor)
         log_volume = cholesky(factor, count)
         whiten(factor, count, vectors, 2)
-        power = along_dust = dust = 0.0
+        power = along_dust = dust = 0.0  # y·y, y·r and r·r
         for k in range(count):
             power += vectors[k, 0] ** 2
             along_dust += vectors[k, 0] * vectors[k, 1]
             dust += vectors[k, 1] ** 2
 
         shows, distance = data.visibility[row], data.log_distance[row]
-        ones, others = _choose(first, trial.first_cells[n], distance, tried[0], hot), 1
+        ones = _choose(first, trial.first_cells[n], distance, tried[0], hot)
+        others = 1
         _project(first, av, used, shows[0], factor, vectors, tried[0][:ones], shapes[0], hot)
         if is_pair:
             others = _choose(second, trial.second_cells[n], distance, tried[1], cool)
@@ -120,13 +126,14 @@ def sweep(
                 second, av, used, shows[1], factor, vectors, tried[1][:others], shapes[1], cool
             )
             overlaps(shapes[0], ones, shapes[1], others, count, overlap)
+        # The distance moves both ln a = 2 ln R − 2 ln D together.
         shared = 4 * data.distance_variance[row]
         rough_weights(power, count, hot, ones, cool, others, is_pair, shared, overlap, rough)
         found = _sample(rough, ones, others, budget, kept)
         _share_out(rough, first.cell, tried[0][:ones], second.cell, tried[1][:others], out, n)
 
         for k in range(found):
-            i, j = int(kept[k, 1]), int(kept[k, 2])
+            i, j = int(kept[k, ONE]), int(kept[k, OTHER])
             solved = laplace(
                 power,
                 count,
@@ -139,18 +146,20 @@ def sweep(
                 shared,
             )
             # The extinction that these nodes want is Gaussian, and only its positive part counts.
+            # Its mean is μ − σ² r·(y − a₁s₁ − a₂s₂), and its variance σ² (1 − σ² (r·r − (r·s)²/n)).
             dusty = hot[DUSTY, i] * solved[2] + cool[DUSTY, j] * solved[3]
             wanted = trial.av_prior[n, 0] - spread**2 * (along_dust - dusty)
             doubt = 1 - spread**2 * (dust - hot[DUSTY, i] ** 2 / hot[NORM, i])
             positive = log_normal_cdf(wanted / (spread * math.sqrt(max(doubt, 1e-4))))
-            kept[k, 0] = solved[0] + hot[LOG_PRIOR, i] + cool[LOG_PRIOR, j] + positive
-            kept[k, 1], kept[k, 2], kept[k, 9] = tried[0][i], tried[1][j], wanted
-            for column in range(6):
-                kept[k, 3 + column] = solved[1 + column]
-        if found and np.isfinite(kept[:found, 0].sum()):
+            kept[k, WEIGHT] = solved[0] + hot[LOG_PRIOR, i] + cool[LOG_PRIOR, j] + positive
+            kept[k, ONE], kept[k, OTHER], kept[k, WANTED_AV] = tried[0][i], tried[1][j], wanted
+            for column in range(CHI2, WANTED_AV):
+                kept[k, column] = solved[1 + column - CHI2]
+        if found and np.isfinite(kept[:found, WEIGHT].sum()):
             log_sum = _summarise(
                 kept[:found], first, second, is_pair, used, trial, deviates, out, n
             )
+            # ln Z = ln Σ weights − ½ ln|C| − ln (the share of the prior on A(V) that is positive).
             out.log_evidence[n] = (
                 log_sum - log_volume - log_normal_cdf(trial.av_prior[n, 0] / spread)
             )
@@ -173,7 +182,9 @@ def _covariance(
     """C, and in `vectors` y and r, the change of flux with A(V).
 
     About the trial extinction A₀, the model loses (A − A₀) r. With A of mean μ and spread σ, that
-    adds σ² r rᵀ to C, and (μ − A₀) r to y.
+    adds σ² r rᵀ to C, and (μ − A₀) r to y. So for the bodies' light m₁ and m₂, with m = m₁ + m₂,
+
+        C = noise + m mᵀ ∘ calibration + m₁m₁ᵀ ∘ scatter₁ + m₂m₂ᵀ ∘ scatter₂ + σ² r rᵀ.
     """
     one, other = trial.light[n, 0], trial.light[n, 1]
     scatter = first.scatter[trial.regime[n, 0]]
@@ -225,7 +236,9 @@ def _project(
     """Whitens the nodes, and finds s·s, s·y, s·r and the least amplitude that shows."""
     least = terms[LEAST]
     for k, p in enumerate(used):
-        passed, line, light = math.exp(-av * nodes.dimming[p]), shapes[k], nodes.light[p]
+        passed = math.exp(-av * nodes.dimming[p])
+        line = shapes[k]
+        light = nodes.light[p]
         for c in range(len(tried)):
             line[c] = passed * light[np.uint64(tried[c])]
         for c in range(len(tried)):
@@ -260,7 +273,7 @@ def _sample(rough: np.ndarray, ones: int, others: int, budget: int, kept: np.nda
             chance = min(scale * line[i], 1.0)
             reached += chance
             if reached >= found + 1:
-                kept[found, 1], kept[found, 2], kept[found, 10] = i, j, chance
+                kept[found, ONE], kept[found, OTHER], kept[found, CHANCE] = i, j, chance
                 found += 1
     return found
 
@@ -326,34 +339,31 @@ def _summarise(
     out: Swept,
     n: int,
 ) -> float:
-    """Fills in the best nodes and the draws, and returns the log of the sum of the weights.
-
-    The columns of `kept` are log weight, both nodes, what `laplace` gave, the A(V) wanted, and the
-    chance of being sampled.
-    """
-    best, found = kept[:, 0].argmax(), len(kept)
-    peak, mass = kept[best, 0], 0.0
+    """Fills in the best nodes and the draws, and returns ln Σ weight / chance."""
+    best, found = kept[:, WEIGHT].argmax(), len(kept)
+    peak, mass = kept[best, WEIGHT], 0.0
     for k in range(found):
-        kept[k, 0] = math.exp(kept[k, 0] - peak) / kept[k, 10]
-        mass += kept[k, 0]
-    one, other = int(kept[best, 1]), int(kept[best, 2])
-    out.node[n, 0], out.node[n, 1], out.chi2[n] = one, other, kept[best, 3]
-    step = max(kept[best, 9], 0.0) - trial.av[n]
+        kept[k, WEIGHT] = math.exp(kept[k, WEIGHT] - peak) / kept[k, CHANCE]
+        mass += kept[k, WEIGHT]
+    one, other = int(kept[best, ONE]), int(kept[best, OTHER])
+    out.node[n, 0], out.node[n, 1], out.chi2[n] = one, other, kept[best, CHI2]
+    step = max(kept[best, WANTED_AV], 0.0) - trial.av[n]
     out.av[n] = trial.av[n] + min(max(step, -MOST_AV_STEP), MOST_AV_STEP)
-    _shine(first, one, kept[best, 4], step, used, trial, 0, out, n)
+    _shine(first, one, kept[best, A1], step, used, trial, 0, out, n)
     if is_pair:
-        _shine(second, other, kept[best, 5], step, used, trial, 1, out, n)
+        _shine(second, other, kept[best, A2], step, used, trial, 1, out, n)
 
     # Systematic resampling. Each row of `deviates` is a place in the output and two normal draws.
-    k, reached = 0, kept[0, 0]
+    k, reached = 0, kept[0, WEIGHT]
     for draw in range(len(deviates)):
         while reached < (draw + 0.5) / len(deviates) * mass and k < found - 1:
-            k, reached = k + 1, reached + kept[k + 1, 0]
+            k, reached = k + 1, reached + kept[k + 1, WEIGHT]
         place, x, y = int(deviates[draw, 0]), deviates[draw, 1], deviates[draw, 2]
-        width = math.sqrt(kept[k, 6])
-        out.draws[n, place, 0], out.draws[n, place, 1] = kept[k, 1], kept[k, 2]
-        out.draws[n, place, 2] = math.log(kept[k, 4]) + width * x
+        # ln a = ln â + L (x, y), where L Lᵀ is the covariance that `laplace` found.
+        width = math.sqrt(kept[k, C11])
+        out.draws[n, place, 0], out.draws[n, place, 1] = kept[k, ONE], kept[k, OTHER]
+        out.draws[n, place, 2] = math.log(kept[k, A1]) + width * x
         if is_pair:
-            rest = math.sqrt(max(kept[k, 8] - kept[k, 7] ** 2 / kept[k, 6], 0.0))
-            out.draws[n, place, 3] = math.log(kept[k, 5]) + kept[k, 7] / width * x + rest * y
+            rest = math.sqrt(max(kept[k, C22] - kept[k, C12] ** 2 / kept[k, C11], 0.0))
+            out.draws[n, place, 3] = math.log(kept[k, A2]) + kept[k, C12] / width * x + rest * y
     return peak + math.log(mass)

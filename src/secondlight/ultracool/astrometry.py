@@ -36,7 +36,9 @@ ALIASES = {
     "age": ["age_gyr", "age_myr"],
     "age_error": ["age_err", "e_age", "age_error_gyr", "age_error_myr"],
 }
-UNKNOWN_J_ERROR = 0.15
+# In mag, and round values: the error of a J that has none, that of turning MKO's into 2MASS's, and
+# how much noisier 2MASS's must be for MKO's to be used.
+UNKNOWN_J_ERROR, CONVERSION_ERROR, MUCH_NOISIER = 0.15, 0.04, 0.1
 AGES = RANGES["age"]  # Gyr; a table's are held to the same range as the option
 TYPE = re.compile(r"[FGKMLTY]\s?\d(?:\.\d+)?")
 HOT_TYPE = re.compile(r"[OBA]\d|D[ABCOQZ]|WD")
@@ -82,12 +84,11 @@ class Astrometry:
             )
             for name in ("j_2mass", "j_mko")
         )
-        # 2MASS is preferred unless it is much the noisier, since converting costs precision.
-        is_mko = np.isfinite(mko) & (np.isnan(twomass) | (twomass_error > 0.1 + mko_error))
+        is_mko = np.isfinite(mko) & (np.isnan(twomass) | (twomass_error > MUCH_NOISIER + mko_error))
         parallax = np.where(parallax_error >= 0, parallax, np.nan)
         j = np.where(is_mko, mko, twomass)
         absolute_j = j + 5 * np.log10(parallax / 100)
-        j_error = np.where(is_mko, np.hypot(mko_error, 0.04), twomass_error)
+        j_error = np.where(is_mko, np.hypot(mko_error, CONVERSION_ERROR), twomass_error)
         error = np.hypot(j_error, 5 / np.log(10) * parallax_error / parallax)
         if np.sum((absolute_j < 5) | (absolute_j > 25)) > np.isfinite(absolute_j).sum() / 2:
             raise InputError("the astrometry table gives impossible M_J; parallaxes must be in mas")

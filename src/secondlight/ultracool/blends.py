@@ -90,7 +90,9 @@ def blend(
     chunks = []
     for start in range(0, max(len(share), 1), CHUNK):
         rows = slice(start, start + CHUNK)
-        one, other, part = primary[rows], secondary[rows], share[rows, None].astype(np.float32)
+        one = primary[rows]
+        other = secondary[rows]
+        part = share[rows, None].astype(np.float32)
         summed = Sample.on_grid(
             part * flux[one] + (1 - part) * flux[other],
             np.sqrt(part**2 * variance[one] + (1 - part) ** 2 * variance[other]),

@@ -29,7 +29,7 @@ from secondlight.ultracool.standards import standards
 from secondlight.ultracool.trees import Trees
 
 CALIBRATION_FOLDS = 4
-FEWEST_IN_GROUP = 100
+FEWEST_IN_GROUP = 100  # real singles, for a threshold in one S/N group
 TRAINING_SNR = ((5.0, 50.0), (50.0, 100.0), (100.0, 300.0))
 SEARCH = {
     "n_estimators": (25, 50, 100),
@@ -130,7 +130,8 @@ class Forests:
         folds = np.full(len(sample), -1)
         if self.singles is not None and self.fold is not None:
             folds = np.append(self.fold, -1)[self.singles.recognise(sample)]
-        features, groups = self.settings.features(sample, types), snr_group(sample.snr)
+        features = self.settings.features(sample, types)
+        groups = snr_group(sample.snr)
         score, false_alarm = np.empty((2, len(sample)))
         pair = np.empty((len(sample), 2))
         for group in np.unique(groups):
@@ -175,7 +176,8 @@ class Forests:
 
     @classmethod
     def from_arrays(cls, arrays: store.Arrays, settings: dict[str, Any]) -> "Forests":
-        singles, folds = store.unnest("singles", arrays), np.unique(arrays.get("fold", []))
+        singles = store.unnest("singles", arrays)
+        folds = np.unique(arrays.get("fold", []))
         return cls(
             ForestSettings(**settings),
             [Trees(**store.unnest(f"{name}.identifier", arrays)) for name in SNR_GROUPS],
@@ -244,10 +246,8 @@ def _score_unseen_singles(
         sample = unseen.sample
         if np.sum(snr_group(singles.sample.snr) == group) < FEWEST_IN_GROUP:
             # Better spectra are degraded to fill the group.
-            above, snr = (
-                snr_group(sample.snr) > group,
-                rng.uniform(*TRAINING_SNR[group], len(sample)),
-            )
+            above = snr_group(sample.snr) > group
+            snr = rng.uniform(*TRAINING_SNR[group], len(sample))
             sample = sample.degraded(np.where(above, snr, np.inf), rng)
         rows = snr_group(sample.snr) == group
         tested = settings.features(sample[rows], unseen.types[rows])

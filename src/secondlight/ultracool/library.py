@@ -50,10 +50,8 @@ class Library:
     def recognise(self, sample: Sample) -> np.ndarray:
         """For each spectrum, the row that is the same star or −1: by its pixels, or its place."""
         seen = np.isfinite(sample.flux[:, CLEAR])
-        flux, ours = (
-            np.where(seen, sample.flux[:, CLEAR], 0),
-            gaps_filled(self.sample.flux)[:, CLEAR],
-        )
+        flux = np.where(seen, sample.flux[:, CLEAR], 0)
+        ours = gaps_filled(self.sample.flux)[:, CLEAR]
         power = seen.astype(np.float32) @ ours.T**2 + 1e-9
         overlap = flux @ ours.T
         rows, each = (overlap**2 / power).argmax(axis=1), np.arange(len(sample))

@@ -14,6 +14,7 @@ from secondlight.ultracool.astrometry import Astrometry
 from secondlight.ultracool.identity import Identity, component_of, designated, short_name
 from secondlight.ultracool.magnitudes import absolute_j
 
+# These were checked by matching the SpeX library with the UltracoolSheet.
 MATCH_RADIUS = 15.0  # arcsec: telescope headers are rough
 # A position can date from the first infrared surveys, or from the night itself.
 FIRST_YEAR, LAST_YEAR = 1997.0, 2030.0
@@ -21,7 +22,7 @@ UNDATED_YEAR = 2015.0
 # A row with no proper motion may move at 50 km/s, which is this many times its parallax a year.
 USUAL_MOTION = 50 / 4.74
 WIDEST_SEARCH = 300.0  # arcsec
-LARGEST_TYPE_GAP = 3.5
+LARGEST_TYPE_GAP = 3.5  # subtypes, between a spectrum and its row
 SAME_MAGNITUDE = 0.01
 UNUSABLE = "needs a J magnitude, and a parallax of four times its stated error"
 
@@ -122,7 +123,8 @@ class Matcher:
 
     def _shared_magnitude(self, row: int, nearby: list[int]) -> str:
         """Catalogues copy an unresolved survey's magnitude to each component's row."""
-        astrometry, letters = self.astrometry, component_of(self.astrometry.names[row])
+        astrometry = self.astrometry
+        letters = component_of(self.astrometry.names[row])
         for other in nearby if len(letters) == 1 else ():
             is_sibling = component_of(astrometry.names[other]) not in ("", letters)
             if is_sibling and astrometry.apparent_j[other] == astrometry.apparent_j[row]:
@@ -133,14 +135,13 @@ class Matcher:
         """For each spectrum, the rows that passed close to its position, nearest first."""
         astrometry = self.astrometry
         nearby: dict[int, list[int]] = defaultdict(list)
-        positions, listed = (
-            np.array([one.position for one in identities]),
-            astrometry.positions,
-        )
+        positions = np.array([one.position for one in identities])
+        listed = astrometry.positions
         if self.is_by_file or not (np.isfinite(positions).any() and np.isfinite(listed).any()):
             return nearby
         ours, rows = pairs_within(positions, listed, WIDEST_SEARCH)
-        years, motions = np.array([one.year for one in identities])[ours], astrometry.motions[rows]
+        years = np.array([one.year for one in identities])[ours]
+        motions = astrometry.motions[rows]
         track = np.linspace(FIRST_YEAR, np.nan_to_num(years + 1, nan=LAST_YEAR), 34)
         gap = np.min(
             [

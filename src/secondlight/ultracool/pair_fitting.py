@@ -8,13 +8,14 @@ import numpy as np
 from astropy.table import Table
 
 from secondlight.core import store
+from secondlight.core.arrays import batches
 from secondlight.core.metrics import share_at_least
 from secondlight.ultracool.library import Library
 from secondlight.ultracool.magnitudes import absolute_j, at_unit_j
 from secondlight.ultracool.model import Choices, Explanation
 from secondlight.ultracool.sample import CLEAR, GAPS_TOO_WIDE, Sample, gaps_filled
 
-TEMPLATES_PER_TYPE = 12
+TEMPLATES_PER_TYPE = 12  # the least noisy, which alone are paired, to save time
 CHUNK = 64
 
 
@@ -76,10 +77,12 @@ def _weights(templates: Library) -> np.ndarray:
 def _fit(templates: Library, sample: Sample) -> tuple[np.ndarray, ...]:
     """The score, and the rows of the best single, primary and secondary, other than the star's own.
 
-    With one set of weights for all spectra, every pair's χ² follows from one matrix.
+    With one set of weights for all spectra, every pair's χ² follows from one matrix:
+    χ² = y·y − (y·s₁ + y·s₂)² / (s₁·s₁ + s₂·s₂ + 2 s₁·s₂).
     """
     weight, itself = _weights(templates), templates.recognise(sample)[:, None]
-    models, flux = calibrated_flux(templates) * weight, gaps_filled(sample.flux) * weight
+    models = calibrated_flux(templates) * weight
+    flux = gaps_filled(sample.flux) * weight
     overlap, projection = models @ models.T, flux @ models.T
     projection[(itself >= 0) & (templates.stars == templates.stars[itself])] = -np.inf
     own = np.diag(overlap)
@@ -89,13 +92,12 @@ def _fit(templates: Library, sample: Sample) -> tuple[np.ndarray, ...]:
         np.argwhere(templates.types[paired, None] + 2 < templates.types[paired]).T
     ]
     norm = np.sqrt(own[primary] + own[secondary] + 2 * overlap[primary, secondary])
-    best = np.empty(len(sample), int)
-    for start in range(0, len(sample), CHUNK):
-        rows = projection[start : start + CHUNK]
-        best[start : start + CHUNK] = ((rows[:, primary] + rows[:, secondary]) / norm).argmax(
-            axis=1
-        )
-    primary, secondary, each = primary[best], secondary[best], np.arange(len(sample))
+    best = np.zeros(0, int)
+    for rows in batches(projection, CHUNK):
+        best = np.append(best, ((rows[:, primary] + rows[:, secondary]) / norm).argmax(axis=1))
+    primary = primary[best]
+    secondary = secondary[best]
+    each = np.arange(len(sample))
     # The small excess keeps χ² positive through rounding.
     power = (flux.astype(float) ** 2).sum(axis=1) * (1 + 1e-5)
     explained = projection.clip(0) ** 2 / own

@@ -38,7 +38,8 @@ def same_object(names: Sequence[str], positions: np.ndarray) -> np.ndarray:
 
 def agreement(objects: np.ndarray, types: np.ndarray, flagged: np.ndarray) -> dict[str, np.ndarray]:
     """For each label in `objects`: its spectra, how many are candidates, and whether they agree."""
-    count, candidates = np.bincount(objects), np.bincount(objects, flagged).astype(int)
+    count = np.bincount(objects)
+    candidates = np.bincount(objects, flagged).astype(int)
     earliest, latest = np.full(len(count), np.inf), np.full(len(count), -np.inf)
     with np.errstate(invalid="ignore"):  # a spectrum with no type agrees with none
         np.minimum.at(earliest, objects, types)
@@ -54,7 +55,8 @@ def combined(repeats: Sample) -> Sample:
     with np.errstate(invalid="ignore", divide="ignore"):
         flux = np.nansum(weight * flux, axis=0) / weight.sum(axis=0)
         error = np.where(np.isfinite(flux), weight.sum(axis=0) ** -0.5, np.nan)
-    mean, bad = Sample.on_grid(flux[None], error[None]), repeats.bad_pixels.sum(keepdims=True)
+    mean = Sample.on_grid(flux[None], error[None])
+    bad = repeats.bad_pixels.sum(keepdims=True)
     return replace(repeats[:1], flux=mean.flux, error=mean.error, snr=mean.snr, bad_pixels=bad)
 
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from secondlight.core.arrays import row_medians
+from secondlight.core.arrays import FWHM_PER_SIGMA, row_medians
 from secondlight.spectra.resample import pixel_limits, resample
 from secondlight.spectra.spectrum import FEWEST_PIXELS, Spectrum
 from secondlight.spectra.spikes import without_spikes
@@ -152,7 +152,7 @@ def gaps_filled(flux: np.ndarray) -> np.ndarray:
 @cache
 def blurring_matrix(fwhm: float) -> np.ndarray:
     """Gaussian smoothing on the grid, by a full width in µm."""
-    offset = (WAVELENGTH[:, None] - WAVELENGTH) / max(fwhm / 2.355, 1e-6)
+    offset = (WAVELENGTH[:, None] - WAVELENGTH) / max(fwhm / FWHM_PER_SIGMA, 1e-6)
     kernel = np.where(np.abs(offset) < 5, np.exp(-0.5 * offset.clip(-5, 5) ** 2), 0)
     return kernel / kernel.sum(axis=1, keepdims=True)
 

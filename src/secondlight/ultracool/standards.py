@@ -17,12 +17,14 @@ SLIT_LOSSES = SLOPE ** TILTS[:, None]
 TOO_RED, TOO_BLUE = (SLOPE ** (sign * np.array([[1.7], [2.0], [2.3]])) for sign in (1, -1))
 # Dust dims by A_J (λ/1.27)^−1.75 magnitudes, which bends a spectrum as no power of λ does.
 REDDENED = 10 ** (-0.4 * np.geomspace(0.8, 6, 9)[:, None] * SLOPE**-1.75)
+# The values below were checked against the SpeX library's types, and its giants and galaxies.
 # Stars of one type differ by about this share of the J peak, however good their spectra.
 ERROR_FLOOR = 0.02
 # Types are averaged with weight χ² to this negative power, which makes them continuous.
 SHARPNESS = 4
 FEWEST_BINS = 100
-LARGEST_MISFIT = 0.2
+LARGEST_MISFIT = 0.2  # rms, as a share of the flux, once noise is taken out
+FAR_BETTER = 3  # times less χ², once noise is taken out
 
 OK = "ok"
 NO_COVERAGE = f"covers under {FEWEST_BINS * STEP:.2f} um of 0.9-2.4 um"
@@ -41,7 +43,10 @@ class Standards:
     flux: np.ndarray
 
     def match(self, sample: Sample) -> tuple[np.ndarray, np.ndarray]:
-        """Each spectrum's continuous type, NaN if it has none, and its status."""
+        """Each spectrum's continuous type, NaN if it has none, and its status.
+
+        The type is Σ u t / Σ u over the standards, where u = χ²^−S × (χ² in the blue)^(−S/2).
+        """
         seen = np.isfinite(sample.flux[:, CLEAR])
         flux = np.where(seen, sample.flux[:, CLEAR], 0)
         variance = np.where(seen, sample.error[:, CLEAR] ** 2, 0)
@@ -64,14 +69,15 @@ class Standards:
             for tilts in (TOO_RED, TOO_BLUE, REDDENED)
         )
         smooth = _smooth_chi2(flux, weight, power)
-        # What is left once noise is taken out; the margin keeps chance from deciding.
+        # Noise alone gives χ² = Σ w σ², give or take √(2/n) of that. The margin is three times
+        # as much, so that chance does not decide.
         margin = 3 * noise / np.sqrt(seen.sum(axis=1).clip(1) / 2) + 2e-4 * power
 
         def misfit(chi2: np.ndarray) -> np.ndarray:
             return np.maximum(chi2 - noise, 0) + margin
 
         def is_far_better(chi2: np.ndarray) -> np.ndarray:
-            return misfit(chi2) < misfit(best) / 3
+            return misfit(chi2) < misfit(best) / FAR_BETTER
 
         def is_within(share: float, chi2: np.ndarray) -> np.ndarray:
             return chi2 - noise - margin <= share**2 * power

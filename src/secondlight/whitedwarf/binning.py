@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from secondlight.core.arrays import row_medians
+from secondlight.core.arrays import SIGMA_PER_MAD, row_medians
 from secondlight.gaia.calibration import (
     calibration_matrix,
     corrected_coefficients,
@@ -13,15 +13,20 @@ from secondlight.gaia.calibration import (
 )
 from secondlight.gaia.instrument import WAVELENGTH, line_spread, usual_noise
 from secondlight.gaia.xp import DR3, Release, Xp
+from secondlight.spectra.bands import is_red
 from secondlight.spectra.resample import resample
 from secondlight.spectra.spectrum import Spectrum
 
+# Samples are 2 nm apart from 336 nm, and 34 bins of ten start at 340 nm.
 BIN_OF_SAMPLE = (np.arange(len(WAVELENGTH)) - 2) // 10
 BINNING = (BIN_OF_SAMPLE[:, None] == np.arange(34)) / 10
 CENTRES = WAVELENGTH @ BINNING
-RED = (CENTRES > 0.64) & (CENTRES < 1.0)
+RED = is_red(CENTRES)
 # Stretches without strong white dwarf lines, where scatter is noise.
 QUIET_BLUE, QUIET_RED = (WAVELENGTH > 0.5) & (WAVELENGTH < 0.62), WAVELENGTH > 0.68
+# Free noise wiggles as much over one sample as over three, and XP's far less. This lies between.
+FREE_WIGGLE = 0.6
+STRETCHES = 7  # in each of which free noise gets a level of its own
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,8 @@ def bin_xp(xp: Xp) -> Binned:
         return bin_samples(
             xp.values[:, ::every], None if xp.errors is None else xp.errors[:, ::every]
         )
-    coefficients, to_flux = corrected_coefficients(xp), calibration_matrix(xp.release)[:, ::every]
+    coefficients = corrected_coefficients(xp)
+    to_flux = calibration_matrix(xp.release)[:, ::every]
     covariance = covariance_through(xp, binning_matrix(xp.release))
     lacking = ~np.isfinite(covariance).all(axis=(1, 2))
     if lacking.any():
@@ -62,39 +68,34 @@ def bin_xp(xp: Xp) -> Binned:
 
 
 def bin_samples(flux: np.ndarray, errors: np.ndarray | None) -> Binned:
-    """XP's samples share their noise with their neighbours, as their smoothness shows. Samples
-    that scatter freely are taken as independent."""
-    unit_noise = usual_noise()
-    usual_error = np.linalg.norm(unit_noise, axis=0)
-    near, far = (np.abs(_wiggle(flux, lag)) for lag in (1, 3))
-    independent = row_medians(near[:, QUIET_RED]) > 0.6 * row_medians(far[:, QUIET_RED])
+    """XP's samples share their noise with their neighbours, as their smoothness shows. The bins
+    then have XP's usual covariance, times sᵢsⱼ for their errors s over the usual ones. Samples that
+    scatter freely are taken as independent."""
+    is_free, estimated = _noise_of(flux)
+    if errors is not None:
+        estimated = np.where((errors > 0) & (errors < np.inf), errors, estimated)
+    errors, usual = np.nan_to_num(estimated), usual_noise() @ BINNING
+    scale = (errors / np.linalg.norm(usual_noise(), axis=0)) @ BINNING
+    covariance = scale[:, :, None] * scale[:, None] * (usual.T @ usual)
+    covariance[is_free] = (errors[is_free] ** 2 @ BINNING**2)[:, None] * np.eye(len(CENTRES))
+    return Binned(_binned(flux), covariance)
 
-    relative = 1.4826 * far / np.linalg.norm(_wiggle(unit_noise, 3), axis=0)
+
+def _noise_of(flux: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whether each spectrum's samples scatter freely, and their errors to judge by its wiggles.
+
+    A wiggle is w = 2 fᵢ − fᵢ₋ₖ − fᵢ₊ₖ. For free noise its σ is √6 times the error. For XP's, it is
+    compared with the wiggle of the usual noise.
+    """
+    near, far = (np.abs(_wiggle(flux, lag)) for lag in (1, 3))
+    is_free = row_medians(near[:, QUIET_RED]) > FREE_WIGGLE * row_medians(far[:, QUIET_RED])
+    by_stretch = np.column_stack([row_medians(part) for part in np.split(near, STRETCHES, axis=1)])
+    free = np.repeat(by_stretch, flux.shape[1] // STRETCHES, axis=1) / np.sqrt(6)
+    relative = far / np.linalg.norm(_wiggle(usual_noise(), 3), axis=0)
     # A companion's molecular bands would pass for noise in the red.
     level = np.fmin(row_medians(relative[:, QUIET_RED]), 2 * row_medians(relative[:, QUIET_BLUE]))
-    white = (
-        1.4826
-        / np.sqrt(6)
-        * np.column_stack([row_medians(part) for part in np.array_split(near, 7, axis=1)])
-    )
-    estimated = np.where(
-        independent[:, None], np.repeat(white, 49, axis=1), level[:, None] * usual_error
-    )
-    errors = (
-        estimated
-        if errors is None
-        else np.where((errors > 0) & (errors < np.inf), errors, estimated)
-    )
-    errors = np.nan_to_num(errors)
-
-    scale = (errors / usual_error) @ BINNING
-    covariance = (
-        scale[:, :, None] * scale[:, None] * ((unit_noise @ BINNING).T @ (unit_noise @ BINNING))
-    )
-    covariance[independent] = (errors[independent] ** 2 @ BINNING**2)[:, None] * np.eye(
-        len(CENTRES)
-    )
-    return Binned(_binned(flux), covariance)
+    shared = level[:, None] * np.linalg.norm(usual_noise(), axis=0)
+    return is_free, SIGMA_PER_MAD * np.where(is_free[:, None], free, shared)
 
 
 def bin_spectrum(spectrum: Spectrum) -> Binned:

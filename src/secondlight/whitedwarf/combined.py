@@ -6,10 +6,9 @@ from astropy.table import Table
 from secondlight.core.errors import InputError
 from secondlight.core.metrics import folds_by_group
 from secondlight.core.progress import track
-from secondlight.gaia.calibration import calibration_matrix
-from secondlight.gaia.xp import DR3, Release
+from secondlight.gaia.xp import Release
 from secondlight.som.labelling import POSITIVE, UNKNOWN, NeuronLabels, cross_validated_fraction
-from secondlight.whitedwarf.binning import BINNING
+from secondlight.whitedwarf.binning import binning_matrix
 
 FOLDS = 10
 FEWEST_OF_EACH = 20
@@ -18,9 +17,8 @@ TEST_COLUMNS = ("binary_score", "companion_fraction", "companion_teff", "wd_teff
 
 
 def features_of(unit_coefficients: np.ndarray, release: Release, tested: Table) -> np.ndarray:
-    flux = unit_coefficients @ (
-        calibration_matrix(release)[:, :: (release.samples - 1) // (DR3.samples - 1)] @ BINNING
-    )
+    """The binned shape, the leading coefficients and the test's results, on like scales."""
+    flux = unit_coefficients @ binning_matrix(release)
     shape = np.arcsinh(20 * flux / np.abs(flux).mean(axis=1, keepdims=True))
     leading = [
         unit_coefficients[:, band][:, :LEADING_COEFFICIENTS] for band in release.bands.values()
@@ -63,6 +61,7 @@ def combined_score(
 
 
 def _models(seed: int, size: int) -> list:
+    """Their settings were checked on the hot subdwarfs and on the mock."""
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.kernel_approximation import Nystroem
     from sklearn.linear_model import LogisticRegression

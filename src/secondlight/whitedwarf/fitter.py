@@ -16,8 +16,8 @@ from secondlight.twobody.describing import TWO_BODIES
 from secondlight.twobody.observation import Response, Surroundings
 from secondlight.twobody.photometry import LARGEST_ERROR, Photometry, band_response
 
-FEWEST_POINTS = 4
-LEAST_COVERAGE = 0.99
+FEWEST_POINTS = 4  # one more than a single body has parameters
+LEAST_COVERAGE = 0.99  # of a band's response, by a model's own wavelengths
 # The paper's rules.
 LARGEST_PAPER_ERROR, GOLDEN_LIMIT, GOLDEN_SURVEYS = 0.2, 10.0, ("2MASS/", "WISE/")
 
@@ -50,10 +50,12 @@ class Fitter:
         return cls(curves, response, analysis, models, shares >= LEAST_COVERAGE)
 
     def solve(self, sources: Sequence[Source]) -> Outcome:
-        given, around = Photometry.of(sources, self.response.names), Surroundings.of(sources)
+        given = Photometry.of(sources, self.response.names)
+        around = Surroundings.of(sources)
         beyond = np.isfinite(given.flux) & ~self.covered
         noisy = given.is_noisier_than(LARGEST_ERROR) & ~beyond
-        points, faults = given.only(~beyond & ~noisy), np.array([s.fault for s in sources])
+        points = given.only(~beyond & ~noisy)
+        faults = np.array([s.fault for s in sources])
         enough = points.is_detection.sum(axis=1) >= FEWEST_POINTS
         status = np.select(
             [faults != "", enough], [faults, "ok"], f"fewer than {FEWEST_POINTS} usable points"
@@ -62,10 +64,8 @@ class Fitter:
         table, rows, solutions, best = outcome.table, outcome.rows, outcome.solutions, outcome.best
 
         is_bad, extended = np.zeros((2, *beyond.shape), bool)
-        is_bad[rows], extended[rows] = (
-            solutions.picked("is_bad", best),
-            self._extended(outcome, best),
-        )
+        is_bad[rows] = solutions.picked("is_bad", best)
+        extended[rows] = self._extended(outcome, best)
         extended &= np.isfinite(points.flux) & (table["status"] == "ok")[:, None]
         points = points.only(~is_bad)
         av = np.where(np.isfinite(around.av[rows]), around.av[rows], solutions.picked("av", best))
@@ -95,7 +95,8 @@ class Fitter:
 
     def _extended(self, outcome: Outcome, best: np.ndarray) -> np.ndarray:
         """Where a body's flux rests on the blackbody tail that extends its model to the red."""
-        nodes, ends = outcome.solutions.picked("node", best), np.full(len(best), 1e3)
+        nodes = outcome.solutions.picked("node", best)
+        ends = np.full(len(best), 1e3)
         for n in np.unique(best).tolist():
             for body, family in enumerate(outcome.solutions.hypotheses[n].families):
                 ends[best == n] = np.minimum(ends[best == n], family.reach[nodes[best == n, body]])

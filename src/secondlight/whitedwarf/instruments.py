@@ -12,7 +12,7 @@ from secondlight.whitedwarf.binning import BINNING, CENTRES, RED, Binned
 NO_COVERAGE = "needs most of 400-900 nm"
 NO_SIGNAL = "too noisy"
 BAD_ERRORS = "damaged errors or correlations"
-LOWEST_RED_SNR = 5.0
+LOWEST_RED_SNR = 5.0  # of all the red light together, where a companion would show
 
 # XP against the CALSPEC standards: under 1% in the middle, and several at the ends. Then a smooth
 # error, a step between the two photometers, and the absolute scale.
@@ -25,7 +25,7 @@ XP_ERRORS = (
     + correlated(CENTRES, 10, (0.639, -0.005), (0.641, 0.005))
     + 0.015**2
 )
-# Slit losses, response curves and telluric bands.
+# Slit losses, response curves and telluric bands. Round guesses.
 GROUND_ERRORS = correlated(CENTRES, 0.25, (0.5, 0.04)) + correlated(
     CENTRES, 0.015, (0.35, 0.06), (0.42, 0.015), (0.72, 0.015), (0.95, 0.05)
 )
@@ -47,6 +47,7 @@ def spectrum_response(is_xp: bool = True) -> Response:
 
 
 def observed(binned: Binned) -> Observation:
+    """Its level is the flux smoothed over neighbouring bins."""
     seen, flux = np.isfinite(binned.flux), np.nan_to_num(binned.flux)
     with np.errstate(invalid="ignore"):
         mean = np.abs(flux).sum(axis=1) / seen.sum(axis=1)
@@ -55,7 +56,8 @@ def observed(binned: Binned) -> Observation:
 
 
 def status_of(binned: Binned) -> np.ndarray:
-    seen, variance = np.isfinite(binned.flux), np.diagonal(binned.covariance, 0, 1, 2)
+    seen = np.isfinite(binned.flux)
+    variance = np.diagonal(binned.covariance, 0, 1, 2)
     with np.errstate(divide="ignore", invalid="ignore"):
         snr = (
             np.sum(binned.flux, 1, where=seen & RED) / np.sum(variance, 1, where=seen & RED) ** 0.5

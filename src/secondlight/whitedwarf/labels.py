@@ -98,10 +98,8 @@ def _from_types(table: Columns) -> np.ndarray:
     """The rules of the paper's section 2.1.1."""
     if "spectral_type" not in table:
         raise InputError("no column label, nor one of spectral types such as spectype")
-    types, binarity = (
-        np.strings.upper(table.text("spectral_type")).tolist(),
-        np.strings.upper(table.text("binarity")),
-    )
+    types = np.strings.upper(table.text("spectral_type")).tolist()
+    binarity = np.strings.upper(table.text("binarity"))
     companion = np.array([bool(COMPANION.search(name)) for name in types])
     anything_else = np.array(["+" in name or "CV" in name for name in types])
     spectra = table.numbers("spectra")

@@ -12,7 +12,7 @@ from secondlight.gaia.instrument import WAVELENGTH as XP_WAVELENGTH
 from secondlight.gaia.xp import DR3, Xp
 from secondlight.sed.grids import WAVELENGTH, Grid
 from secondlight.sed.masses import SOLAR_LOGG, SOLAR_RADIUS_PC, cooling_tracks
-from secondlight.spectra.bands import band_matrix
+from secondlight.spectra.bands import band_matrix, is_red
 from secondlight.spectra.extinction import transmission
 from secondlight.spectra.spectral_types import dwarf_property
 from secondlight.surveys.curves import known_bands
@@ -30,6 +30,7 @@ DEPTHS = {
     **{"2MASS/2MASS.J": 16.9, "2MASS/2MASS.H": 16.1, "2MASS/2MASS.Ks": 15.3},
     **{"WISE/WISE.W1": 18.2, "WISE/WISE.W2": 17.3},
 }
+# Round values for a sample like the paper's. None was fitted.
 HELIUM_SHARE = 0.2
 FAINTEST_G, AV_PER_PC = 18.5, 0.0005
 FIRST_ID = 9 * 10**18  # beyond every real source id, so that a mock is never mistaken for a star
@@ -89,7 +90,7 @@ class Universe:
             np.asarray(stars["companion_radius"])[paired],
         )
         flux += companion
-        red = np.flatnonzero((XP_WAVELENGTH >= 0.64) & (XP_WAVELENGTH < 1.0))
+        red = np.flatnonzero(is_red(XP_WAVELENGTH))
         stars["companion_fraction"] = companion[:, red].sum(axis=1) / flux[:, red].sum(axis=1)
         stars["distance"] = distance = 10 ** (
             (np.asarray(stars["g_mag"]) - _magnitudes(flux)[:, 0]) / 5
@@ -105,31 +106,31 @@ class Universe:
         fluxes = []
         while sum(len(table) for table in tables) < count:
             n = 2 * count + 50 if paired else count + count // 4
-            teff = np.exp(rng.normal(np.log(15_000 if paired else 11_000), 0.45, n))
-            cool = np.where(
-                rng.random(n) < 0.07, rng.uniform(2000, 2250, n), rng.normal(2800, 220, n)
-            )
-            stars = Table(
-                {
-                    "wd_teff": teff.clip(
-                        max(5000, self.hydrogen.teff.min()), min(80_000, self.hydrogen.teff.max())
-                    ),
-                    "wd_mass": rng.normal(0.41 if paired else 0.61, 0.12, n).clip(0.25, 1.2),
-                    "is_helium": (rng.random(n) < HELIUM_SHARE)
-                    & (teff > self.helium.teff.min())
-                    & (teff < self.helium.teff.max()),
-                    "companion_teff": cool.clip(self.dwarfs.teff.min(), self.dwarfs.teff.max())
-                    if paired
-                    else np.full(n, np.nan),
-                    "g_mag": (FAINTEST_G + np.log10(rng.random(n)) / 0.45).clip(12),
-                }
-            )
-            stars, flux = self.place(stars, rng)
+            stars, flux = self.place(self._stars(n, paired, rng), rng)
             g, bp, rp = _magnitudes(flux)[:, :3].T
             kept = is_below_colour_cut(g, 1000 / stars["distance"], bp - rp) | (not colour_cut)
             tables.append(stars[kept])
             fluxes.append(flux[kept])
         return vstack(tables)[:count], np.vstack(fluxes)[:count]
+
+    def _stars(self, count: int, paired: bool, rng: np.random.Generator) -> Table:
+        """Of the companions, 7% are brown dwarfs. Counts rise with magnitude as 10^(0.45 G)."""
+        teff = np.exp(rng.normal(np.log(15_000 if paired else 11_000), 0.45, count))
+        is_brown = rng.random(count) < 0.07
+        cool = np.where(is_brown, rng.uniform(2000, 2250, count), rng.normal(2800, 220, count))
+        cool = cool.clip(self.dwarfs.teff.min(), self.dwarfs.teff.max())
+        coolest = max(5000, self.hydrogen.teff.min())
+        hottest = min(80_000, self.hydrogen.teff.max())
+        has_helium_model = (teff > self.helium.teff.min()) & (teff < self.helium.teff.max())
+        return Table(
+            {
+                "wd_teff": teff.clip(coolest, hottest),
+                "wd_mass": rng.normal(0.41 if paired else 0.61, 0.12, count).clip(0.25, 1.2),
+                "is_helium": (rng.random(count) < HELIUM_SHARE) & has_helium_model,
+                "companion_teff": cool if paired else np.full(count, np.nan),
+                "g_mag": (FAINTEST_G + np.log10(rng.random(count)) / 0.45).clip(12),
+            }
+        )
 
 
 def _magnitudes(flux: np.ndarray) -> np.ndarray:
@@ -140,7 +141,8 @@ def _magnitudes(flux: np.ndarray) -> np.ndarray:
 
 def as_catalogued(band: str, mag: np.ndarray) -> np.ndarray:
     """With the fault that the survey's correction takes out again."""
-    correction, catalogued = PASSBANDS[band][2].correction, np.linspace(11, 30, 1901)
+    correction = PASSBANDS[band][2].correction
+    catalogued = np.linspace(11, 30, 1901)
     return np.interp(mag, correction(catalogued), catalogued) if correction else mag
 
 
@@ -181,8 +183,6 @@ def observe_catalogue(
     )
     photometry = catalogue["source_id", "parallax", "parallax_error", "av"]
     for n, band in enumerate(DEPTHS):
-        photometry[band], photometry[f"{band}_error"] = (
-            as_catalogued(band, mags[:, n]).round(4),
-            np.where(errors[:, n] < 0.3, errors[:, n].round(4), np.nan),
-        )
+        photometry[band] = as_catalogued(band, mags[:, n]).round(4)
+        photometry[f"{band}_error"] = np.where(errors[:, n] < 0.3, errors[:, n].round(4), np.nan)
     return catalogue, photometry

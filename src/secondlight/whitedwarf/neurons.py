@@ -31,7 +31,8 @@ PARALLAX_CUTS = (1, 2, 3, 5, 7, 10, 15, 20, 30)
 def read_stars(catalogue: TableLike) -> Table:
     """A catalogue's quantities in order of `source_id`, with NaN for those that it lacks."""
     table = cuts.read_gaia(catalogue, ALIASES, "source_id")
-    distance, flag = distances_in(table)[0], np.strings.upper(table.text("phot_variable_flag"))
+    distance = distances_in(table)[0]
+    flag = np.strings.upper(table.text("phot_variable_flag"))
     stars = Merged.of(
         table.identifiers("source_id"),
         {
@@ -109,7 +110,8 @@ class Census:
     def single_like(self, neuron: int) -> int | None:
         """The single neuron whose members are nearest in colour, which the coefficients give."""
         flux = self.xp_map.som.weights.reshape(len(self.members), -1)
-        flux, blue = flux @ calibration_matrix(self.release), self.release.wavelength < 0.66
+        flux = flux @ calibration_matrix(self.release)
+        blue = self.release.wavelength < 0.66
         colour = np.arctan2(flux[:, blue].sum(axis=1), flux[:, ~blue].sum(axis=1))
         singles = np.flatnonzero(self.xp_map.labels.fraction <= 0.5)
         return singles[np.abs(colour[singles] - colour[neuron]).argmin()] if len(singles) else None

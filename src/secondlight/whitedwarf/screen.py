@@ -24,7 +24,8 @@ def features(xp: Xp) -> tuple[np.ndarray, np.ndarray]:
     """Each spectrum's shape and noise, which are NaN where it lacks either; and its flux."""
     assert xp.errors is not None
     matrix = binning_matrix(xp.release)
-    flux, variance = corrected_coefficients(xp) @ matrix, xp.errors**2 @ matrix**2 @ NOISE_BANDS
+    flux = corrected_coefficients(xp) @ matrix
+    variance = xp.errors**2 @ matrix**2 @ NOISE_BANDS
     mean = flux.mean(axis=1, keepdims=True)
     with np.errstate(divide="ignore", invalid="ignore"):
         noise = np.log(np.sqrt(variance) / mean)

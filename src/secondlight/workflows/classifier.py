@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 from astropy.table import Table
 
+from secondlight.core.arrays import batches
 from secondlight.core.errors import UsageError
 from secondlight.core.files import PathLike
 from secondlight.core.matching import base_name
@@ -112,13 +113,14 @@ class Classifier:
     def solutions(self, rows: Table, items: Sequence[Item]) -> Iterator[Solution | None]:
         """One for each row, in order; None where there is no spectrum to draw."""
         by_name = {item.name: item for item in items}
-        for start in range(0, len(rows), BATCH):
-            part, files = rows[start : start + BATCH], rows["file"][start : start + BATCH].tolist()
+        for part in batches(rows, BATCH):
+            files = part["file"].tolist()
             holders = dict.fromkeys(file if file in by_name else holder_of(file) for file in files)
             loaded = load([by_name[name] for name in holders], self.units)
             place = {name: n for n, name in enumerate(loaded.names)}
             sample = self._known(loaded)[0][np.array([place[file] for file in files])]
-            types, is_ok = standards().match(sample)[0], np.asarray(part["status"] == "ok")
+            types = standards().match(sample)[0]
+            is_ok = np.asarray(part["status"] == "ok")
             explained = iter(
                 cast(Explaining, self.model).explain(sample[is_ok], types[is_ok], self.choices)
                 if is_ok.any()

@@ -89,7 +89,8 @@ def classify(
         >>> print(row["verdict"], row["spectral_type"])
         binary T0
     """
-    units, choices = Units(wavelength_unit, flux_unit), Choices(false_positive_rate, prior)
+    units = Units(wavelength_unit, flux_unit)
+    choices = Choices(false_positive_rate, prior)
     classifier = Classifier.of(method, model, choices, units, age)
     if figures is not None:
         classifier.require_explanations()

@@ -85,8 +85,10 @@ def with_combined_score(
     table.update(scatter(columns, rows, len(table)))
 
     # A source that the test refuses is no candidate, however much it resembles the labelled pairs.
-    known, accepted = sample.labels != UNKNOWN, np.asarray(table["status"][rows] == "ok")
-    is_binary, score = sample.labels[known] == POSITIVE, np.where(accepted, score, -1)
+    known = sample.labels != UNKNOWN
+    accepted = np.asarray(table["status"][rows] == "ok")
+    is_binary = sample.labels[known] == POSITIVE
+    score = np.where(accepted, score, -1)
     rivals = {"combined": score, "test": np.nan_to_num(table["binary_score"][rows], nan=-1e9)}
     merit = {
         name: average_precision_score(is_binary, values[known]) for name, values in rivals.items()

@@ -26,7 +26,8 @@ def write_context(
     from secondlight.reports.figures import write_figure
 
     scored = sources[sources["status"] == "ok"]
-    ids, is_candidate = np.asarray(scored["source_id"]), np.asarray(scored["is_candidate"])
+    ids = np.asarray(scored["source_id"])
+    is_candidate = np.asarray(scored["is_candidate"])
     if studies.embedding is not None:
         marked = np.isin(studies.embedding["source_id"], ids[is_candidate])
         note(f"{marked.sum():,} of {is_candidate.sum():,} candidates are in the embedding")

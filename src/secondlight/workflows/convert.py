@@ -21,7 +21,7 @@ from secondlight.gaia.columns import xp_to_arrow
 from secondlight.gaia.ids import read_ids
 from secondlight.gaia.xp import Xp
 from secondlight.sed.grid_files import load_grid
-from secondlight.whitedwarf.scanner import Scanner
+from secondlight.whitedwarf.reading import Reader
 from secondlight.workflows.scan import XpInput, xp_sources
 
 ROW_GROUP = 2000
@@ -52,13 +52,13 @@ def convert(
         >>> print(convert("mock/xp.parquet", "stored.parquet")["status"][0])
         ok
     """
-    reader = Scanner(only=None if ids is None else read_ids(ids), map_only=not correlations)
-    sources = xp_sources(xp, only=reader.only)
+    read = Reader(None if ids is None else read_ids(ids), correlations)
+    sources = xp_sources(xp, only=read.only)
     counts: Counter[str] = Counter()
 
     def tables() -> Iterator[pa.Table]:
         for source in track(sources, "Converting"):
-            for _, item in reader.read(source):
+            for _, item in read(source):
                 batch = item if isinstance(item, Xp) else Xp.of_fault("not an XP file")
                 counts.update(batch.status.tolist())
                 if not np.isnan(batch.values).all():
@@ -74,7 +74,8 @@ def write_xp(tables: Iterator[pa.Table], path: PathLike) -> bool:
     job, first = Job.current(), next(tables, None)
     if first is None:
         return False
-    schema, waiting = parquet_schema(job.stamped(Table(names=first.column_names)), first.schema), []
+    schema = parquet_schema(job.stamped(Table(names=first.column_names)), first.schema)
+    waiting = []
     with pq.ParquetWriter(
         job.staged(path), schema, use_dictionary=False, compression="none"
     ) as writer:

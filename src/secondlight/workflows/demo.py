@@ -61,10 +61,8 @@ def demo(
         mock / "xp.parquet", mock / "labels.csv", folder / "map", overwrite=overwrite
     )
     selected = select(mock / "catalogue.csv")
-    search, points = (
-        Search(selected, selected, mock / "xp.parquet", folder / "whitedwarf"),
-        mock / "photometry.csv",
-    )
+    search = Search(selected, selected, mock / "xp.parquet", folder / "whitedwarf")
+    points = mock / "photometry.csv"
     found = search.finish(search.test(points), points)
     on_map = section(mapped, scan.xp_sources(mock / "xp.parquet"), Scanner(), "White dwarf map")
     sections = [

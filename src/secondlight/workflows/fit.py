@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from astropy.table import Table, vstack
 
+from secondlight.core.arrays import batches
 from secondlight.core.batch import Runner
 from secondlight.core.destination import FIGURES, PAGE, TABLE
 from secondlight.core.errors import InputError, UsageError
@@ -173,10 +174,8 @@ def fit_section(
         return outcome.table, Curves.of(outcome) if with_plots else None
 
     prepare(lambda: fitter.solve([Source("")]))
-    batches = [sources[start : start + BATCH] for start in range(0, len(sources), BATCH)]
-    parts, curves = zip(
-        *Runner(jobs=jobs, threads=True).map(solve, batches, "Fitting"), strict=True
-    )
+    solved = Runner(jobs=jobs, threads=True).map(solve, batches(sources, BATCH), "Fitting")
+    parts, curves = zip(*solved, strict=True)
     table = described(vstack(parts), LEGEND, seed=analysis.seed, **analysis.settings)
     _note_rows(table)
     counted(table, tally(table))

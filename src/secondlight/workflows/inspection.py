@@ -26,6 +26,7 @@ from secondlight.ultracool.registry import MethodName, PriorName
 from secondlight.whitedwarf.catalogue import Catalogue
 from secondlight.whitedwarf.fitter import Fitter
 from secondlight.whitedwarf.joint import Bands
+from secondlight.whitedwarf.reading import Reader
 from secondlight.whitedwarf.scanner import Scanner
 from secondlight.workflows.classifier import Classifier
 from secondlight.workflows.fit import LEGEND, Photometries, read_sources, stated
@@ -76,7 +77,8 @@ def inspect_ultracool(
         True
         >>> solution.plot().savefig("fit.pdf")
     """
-    units, choices = Units(wavelength_unit, flux_unit), Choices(false_positive_rate, prior)
+    units = Units(wavelength_unit, flux_unit)
+    choices = Choices(false_positive_rate, prior)
     entries = [entry for one in list_given(spectrum) for entry in one.entries(units)]
     items = [
         Repeats(e.name, [e]) for e in entries if label is None or e.name.endswith(f"[{label}]")
@@ -154,10 +156,8 @@ def inspect_white_dwarf(
     elif photometry is not None:
         chosen = [source for source in sources if name is None or source.name == str(name)]
         _require_one(len(chosen))
-        title, outcome = (
-            chosen[0].name,
-            Fitter.for_sources(chosen, known_bands(), analysis).solve(chosen),
-        )
+        title = chosen[0].name
+        outcome = Fitter.for_sources(chosen, known_bands(), analysis).solve(chosen)
     else:
         raise UsageError("give xp, photometry or both")
     described(outcome.table, LEGEND)
@@ -189,7 +189,8 @@ def _written(
 def _of_spectrum(
     scanner: Scanner, xp: XpInput, sources: list[Source], needs_id: bool
 ) -> tuple[str, Outcome]:
-    items = [item for source in xp_sources(xp) for item in scanner.read(source)]
+    read = Reader(scanner.only, units=scanner.units)
+    items = [item for source in xp_sources(xp) for item in read(source)]
     if scanner.only is not None:
         nameless = [not isinstance(item, Xp) or item.source_id[0] == NO_ID for _, item in items]
         note(*(f"skipped {file}, which has no source ids" for file, _ in compress(items, nameless)))
@@ -204,7 +205,9 @@ def _of_spectrum(
     outcome = next(scanner.outcomes(item))
     if isinstance(item, Xp):
         # One that is too noisy was still solved, so that it can be drawn.
-        outcome = replace(outcome, table=scanner.score(item))
+        is_refused = item.cut_at(scanner.min_snr).status[0] != "ok"
+        table = scanner.score(item) if is_refused else scanner.rows_of(item, outcome.table)
+        outcome = replace(outcome, table=table)
     return Path(title).name, outcome
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -20,7 +21,7 @@ from secondlight.gaia.xp import REPEATED, Release, Xp, repeats
 from secondlight.som.labelling import UNKNOWN
 from secondlight.som.map import unit_length
 from secondlight.whitedwarf.labels import Labels
-from secondlight.whitedwarf.scanner import Scanner, Source
+from secondlight.whitedwarf.reading import Reader, XpSource
 from secondlight.workflows.scan import XpInput, xp_sources
 
 Tables: TypeAlias = TableLike | Sequence[TableLike]
@@ -33,7 +34,7 @@ class LabelledSample:
     """`table` has a row for every source; `data` and `labels` one for each of its usable `rows`,
     which are in order of their ids."""
 
-    sources: list[Source]
+    sources: list[XpSource]
     table: Table
     rows: np.ndarray
     data: np.ndarray
@@ -51,28 +52,10 @@ class LabelledSample:
         min_snr: float,
     ) -> "LabelledSample":
         known = Labels.read(listed(labels), listed(binaries))
-        reader = Scanner(map_only=True, only=None if ids is None else read_ids(ids))
-        sources = xp_sources(xp, False, reader.only)
-
-        def read_one(source: Source) -> list[tuple[Table, np.ndarray, Release]]:
-            batches = []
-            for file, item in reader.read(source):
-                xp = item.cut_at(min_snr) if isinstance(item, Xp) else Xp.of_fault("ok")
-                status = np.where(
-                    (xp.status == "ok") & ~xp.has_both_bands,
-                    "the map needs XP coefficients",
-                    xp.status,
-                )
-                table = Table(
-                    {"source_id": xp.source_id, "status": status, "snr": xp.snr().astype("f4")}
-                )
-                table["file"] = np.full(len(xp), file, object)
-                batches.append((table, unit_length(xp.values[status == "ok"]), xp.release))
-            return batches
-
-        batches = [
-            b for part in Runner(threads=True).map(read_one, sources, "Reading") for b in part
-        ]
+        read = Reader(None if ids is None else read_ids(ids), with_correlations=False)
+        sources = xp_sources(xp, False, read.only)
+        parts = Runner(threads=True).map(partial(_unit_vectors, read, min_snr), sources, "Reading")
+        batches = [batch for part in parts for batch in part]
         releases = {release for _, data, release in batches if len(data)}
         if len(releases) != 1:
             first = next((table["status"][0] for table, _, _ in batches), "no rows")
@@ -83,10 +66,8 @@ class LabelledSample:
             )
         table = vstack([table for table, _, _ in batches])
         usable = np.asarray(table["status"] == "ok")
-        source_id, data = (
-            np.asarray(table["source_id"]),
-            np.vstack([d for _, d, _ in batches if len(d)]),
-        )
+        source_id = np.asarray(table["source_id"])
+        data = np.vstack([d for _, d, _ in batches if len(d)])
         first_coefficient = np.zeros(len(table))
         first_coefficient[usable] = data[:, 0]
         repeated = repeats(source_id, usable, np.asarray(table["snr"]), first_coefficient)
@@ -102,6 +83,21 @@ class LabelledSample:
                 "and must include binaries and singles"
             )
         return cls(sources, table, rows, data, label[rows], releases.pop(), known)
+
+
+def _unit_vectors(
+    read: Reader, min_snr: float, source: XpSource
+) -> list[tuple[Table, np.ndarray, Release]]:
+    """For each batch: a row for every source, and the coefficients of those that are usable."""
+    batches = []
+    for file, item in read(source):
+        xp = (item.cut_at(min_snr) if isinstance(item, Xp) else Xp.of_fault("ok")).for_the_map()
+        table = Table(
+            {"source_id": xp.source_id, "status": xp.status, "snr": xp.snr().astype("f4")}
+        )
+        table["file"] = np.full(len(xp), file, object)
+        batches.append((table, unit_length(xp.values[xp.status == "ok"]), xp.release))
+    return batches
 
 
 @command("whitedwarf labels", output=ECHOED_TABLE)

@@ -33,7 +33,7 @@ from secondlight.surveys.names import survey_columns
 from secondlight.surveys.points import FLAGGED, MAG_TO_FRACTION, Points
 from secondlight.surveys.record import Catalogue, Survey
 from secondlight.surveys.wide import wide_points
-from secondlight.whitedwarf.scanner import Scanner
+from secondlight.whitedwarf.reading import Reader
 from secondlight.workflows.scan import XpInput, xp_sources
 
 ALIASES: Aliases = ID_ALIASES | {"period": [], "is_candidate": []}
@@ -92,7 +92,8 @@ def photometry(
     stars = cuts.read_gaia(candidates, ALIASES, "source_id", *needed)
     if "is_candidate" in stars:
         stars.table = stars.table[stars.flags("is_candidate")]
-    ids, positions = stars.identifiers("source_id"), degrees(stars.text("ra"), stars.text("dec"))
+    ids = stars.identifiers("source_id")
+    positions = degrees(stars.text("ra"), stars.text("dec"))
     motions = np.column_stack([stars.numbers("pmra"), stars.numbers("pmdec")])
     years = GAIA_EPOCH - np.nan_to_num(stars.numbers("ref_epoch"), nan=GAIA_EPOCH)
     positions = moved(positions, motions, years)
@@ -175,13 +176,9 @@ def _gaia(stars: Columns) -> Iterator[Points]:
 
 
 def _jpas(xp: XpInput, ids: np.ndarray) -> Iterator[Points]:
-    row_of, reader = (
-        {source_id: row for row, source_id in enumerate(ids.tolist())},
-        Scanner(only=np.unique(ids)),
-    )
-    batches = (
-        item for source in xp_sources(xp, only=reader.only) for _, item in reader.read(source)
-    )
+    row_of = {source_id: row for row, source_id in enumerate(ids.tolist())}
+    read = Reader(np.unique(ids))
+    batches = (item for source in xp_sources(xp, only=read.only) for _, item in read(source))
     usable = (xp[xp.has_both_bands & (xp.status == "ok")] for xp in batches if isinstance(xp, Xp))
     for batch in filter(len, usable):
         bands, matrix = jpas_matrix(batch.release)
@@ -190,7 +187,8 @@ def _jpas(xp: XpInput, ids: np.ndarray) -> Iterator[Points]:
         rows = np.array([row_of[source_id] for source_id in batch.source_id.tolist()])
         flux = np.where(flux > 0, flux, np.nan)
         for n, band in enumerate(bands.tolist()):
-            mag, fraction = -2.5 * np.log10(flux[:, n] / AB), error[:, n] / flux[:, n]
+            mag = -2.5 * np.log10(flux[:, n] / AB)
+            fraction = error[:, n] / flux[:, n]
             points = Points.of(band, mag, fraction / MAG_TO_FRACTION)
             yield replace(points, row=rows[points.row])
 
@@ -208,10 +206,8 @@ def _from_vizier(
             server, catalogue.vizier, centres, search_radius(catalogue, motions[rows])
         )
 
-    server, placed = (
-        Services(vizier_url=address).vizier,
-        np.flatnonzero(np.isfinite(positions[:, 0])),
-    )
+    server = Services(vizier_url=address).vizier
+    placed = np.flatnonzero(np.isfinite(positions[:, 0]))
     # Slow stars go together, so that a few fast ones do not widen every cone.
     placed = placed[np.argsort(np.nan_to_num(np.hypot(*motions[placed].T)))]
     with naming(f"{name} from {server}"):

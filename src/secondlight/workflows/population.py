@@ -134,7 +134,8 @@ def binary_fraction(
         sample, SAMPLE, "spectral_type", "snr", *["is_candidate"] * (candidates is None)
     )
     scored = np.isin(table.text("status"), ["", "ok"])
-    types, snr = type_numbers(table.text("spectral_type"))[scored], table.numbers("snr")[scored]
+    types = type_numbers(table.text("spectral_type"))[scored]
+    snr = table.numbers("snr")[scored]
     if not len(types):
         raise InputError(f"{table.origin} has no object whose status is ok")
     if not np.all((types >= EARLIEST - 0.5) & (types <= LATEST + 0.5) & (snr > 0)):
@@ -142,7 +143,8 @@ def binary_fraction(
             "every scored object in the sample needs an M6-T9 spectral_type and an snr"
         )
     if candidates is None:
-        flagged, false_alarm = table.flags("is_candidate"), table.numbers("false_alarm")
+        flagged = table.flags("is_candidate")
+        false_alarm = table.numbers("false_alarm")
         if np.any(np.where(flagged, 1, -1) * (false_alarm - false_positive_rate) > 1e-6):
             raise UsageError(
                 f"the sample's candidates were not chosen at a rate of {false_positive_rate:g}; "

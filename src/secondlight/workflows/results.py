@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from astropy.table import Table, vstack
 
+from secondlight.core.arrays import batches
 from secondlight.core.batch import Runner
 from secondlight.core.checkpoints import Checkpoints, Held, Work
 from secondlight.core.files import PathLike
@@ -137,5 +138,5 @@ class Pictures:
             named.append((folder / f"{number:04}_{name}.{self.figure_format}", plot))
         named.sort(key=lambda item: (item[1].layout, item[1].scales))
         size = int(np.clip(len(named) // 8, *FIGURES_AT_ONCE))
-        batches = [named[start : start + size] for start in range(0, len(named), size)]
-        list(Runner(jobs=self.jobs).map(partial(save_figures, job.provenance), batches, "Drawing"))
+        save = partial(save_figures, job.provenance)
+        list(Runner(jobs=self.jobs).map(save, batches(named, size), "Drawing"))

@@ -17,7 +17,7 @@ from secondlight.core.options import listed, paths_in
 from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia import cuts
 from secondlight.gaia.ids import IdMap, id_table, needs_mapping, read_ids
-from secondlight.gaia.xp import DR4, RELEASES, ReleaseName
+from secondlight.gaia.xp import DR4, RELEASES, Release, ReleaseName
 from secondlight.reports import citations
 from secondlight.reports.html import Section, write_report
 from secondlight.sed.masses import Core
@@ -109,22 +109,15 @@ def run(
     folder, own = Path(output), RELEASES[release]
     others, studies = _other_samples(compare), Studies.read(embedding, boundaries)
     choose = partial(select, colour_cut=colour_cut, skip_missing=True, release=release)
+    access: dict[str, Any] = {"credentials": credentials, "user": user, "overwrite": overwrite}
+    access |= {"gaia_url": gaia_url, "xp_url": xp_url, "vizier_url": vizier_url}
 
-    stars = read_table(catalogue, catalogues.ALIASES | cuts.ALIASES).table
-    dr3_ids = needs_mapping(id_table(stars), own, dr3_ids)
-    if len(stars.colnames) == 1:
-        stars = Table({"source_id": read_ids(stars)})
-
-    known, fetched = stars, None
+    stars, dr3_ids = _read_catalogue(catalogue, own, dr3_ids)
     if xp is None:
-        access: dict[str, Any] = {"credentials": credentials, "user": user, "xp_url": xp_url}
-        access |= {"gaia_url": gaia_url, "vizier_url": vizier_url, "overwrite": overwrite}
-        xp, fetched = (folder / "archive" / name for name in ("xp", "photometry.csv"))
-        known = fetch(choose(stars), xp.parent, release=release, dr3_ids=dr3_ids, **access)
-    elif dr3_ids:
-        raise UsageError("DR3 ids become DR4's through the archive: drop --xp, or run fetch first")
-    elif own == DR4 and "ref_epoch" not in stars.colnames:
-        known = hstack([stars, Table({"ref_epoch": np.full(len(stars), own.epoch)})])
+        known = fetch(choose(stars), folder / "archive", release=release, dr3_ids=dr3_ids, **access)
+        xp, fetched = folder / "archive/xp", folder / "archive/photometry.csv"
+    else:
+        known, fetched = _as_given(stars, own, dr3_ids), None
 
     if not len(selected := choose(known)):
         raise InputError("no source passes the cuts")
@@ -132,16 +125,10 @@ def run(
     xp = scan.inputs_of(scan.xp_sources(xp, only=read_ids(selected)))
     search = Search(selected, known, xp, folder, labels, core, seed)
 
-    # What is at hand is used for every source, but VizieR is asked only about the candidates.
-    points = at_hand = _photometry_at_hand(search.stars, photometry, surveys, fetched)
-    tested = search.test(at_hand)
-    if photometry is None and len(candidates := search.candidates(tested)):
-        points = gather_photometry(
-            candidates, surveys=surveys, vizier=online, xp=xp, vizier_url=vizier_url
-        )
-        if online:
-            rest = [] if at_hand is None else [at_hand[~np.isin(at_hand["name"], points["name"])]]
-            tested = search.test([*filter(len, rest), points])
+    points = _photometry_at_hand(search.stars, photometry, surveys, fetched)
+    tested = search.test(points)
+    if photometry is None:
+        tested, points = _with_gathered(search, tested, points, surveys, online, vizier_url)
     if fetched:
         tested = replace(tested, citations=[*tested.citations, *citations.DOWNLOADS])
     sections = search.finish(tested, points)
@@ -157,6 +144,42 @@ def run(
         *(f"{s.title}: {s.summary}" for s in sections),
     ]
     return result
+
+
+def _read_catalogue(catalogue: TableLike, release: Release, dr3_ids: bool) -> tuple[Table, bool]:
+    """The catalogue or list of ids, and whether those must be turned from DR3's into DR4's."""
+    stars = read_table(catalogue, catalogues.ALIASES | cuts.ALIASES).table
+    must_map = needs_mapping(id_table(stars), release, dr3_ids)
+    return (Table({"source_id": read_ids(stars)}) if len(stars.colnames) == 1 else stars), must_map
+
+
+def _as_given(stars: Table, release: Release, must_map: bool) -> Table:
+    """For spectra that are already at hand. The epoch tells later steps which release it is of."""
+    if must_map:
+        raise UsageError("DR3 ids become DR4's through the archive: drop --xp, or run fetch first")
+    if release == DR4 and "ref_epoch" not in stars.colnames:
+        return hstack([stars, Table({"ref_epoch": np.full(len(stars), release.epoch)})])
+    return stars
+
+
+def _with_gathered(
+    search: Search,
+    tested: Section,
+    at_hand: Table | None,
+    surveys: Mapping[str, TableLike] | None,
+    online: bool,
+    vizier_url: str | None,
+) -> tuple[Section, Table | None]:
+    """The candidates' photometry. VizieR is asked only about them, and the test is then redone."""
+    if not len(candidates := search.candidates(tested)):
+        return tested, at_hand
+    points = gather_photometry(
+        candidates, surveys=surveys, vizier=online, xp=search.xp, vizier_url=vizier_url
+    )
+    if online:
+        rest = [] if at_hand is None else [at_hand[~np.isin(at_hand["name"], points["name"])]]
+        tested = search.test([*filter(len, rest), points])
+    return tested, points
 
 
 def _photometry_at_hand(

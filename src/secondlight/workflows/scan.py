@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from astropy.table import Table
 
+from secondlight.core.arrays import batches
 from secondlight.core.batch import MOST_THREADS, Runner, cores_for, threads_for
 from secondlight.core.checkpoints import Checkpoints, Held
 from secondlight.core.destination import FIGURES, PAGE, TABLE
@@ -50,7 +51,8 @@ from secondlight.twobody.analysis import Analysis
 from secondlight.whitedwarf.catalogue import Catalogue
 from secondlight.whitedwarf.joint import Bands
 from secondlight.whitedwarf.map_search import XpMap
-from secondlight.whitedwarf.scanner import Scanner, Source
+from secondlight.whitedwarf.reading import XpSource
+from secondlight.whitedwarf.scanner import Scanner
 from secondlight.workflows import twobody_columns
 from secondlight.workflows.fit import Photometries, read_sources
 from secondlight.workflows.results import (
@@ -82,9 +84,9 @@ LEGEND: Legend = {
 
 def xp_sources(
     xp: XpInput, with_correlations: bool = True, only: np.ndarray | None = None
-) -> list[Source]:
+) -> list[XpSource]:
     """Bulk files whose names cover none of the sorted ids in `only` are not opened."""
-    sources: list[Source] = []
+    sources: list[XpSource] = []
     if paths := paths_in(xp):
         files = Job.current().find(paths, XP_SUFFIXES, unless_holding=ARRAY_COLUMNS)
         wanted = [file for file in files if only is None or may_hold(file, only)]
@@ -93,7 +95,7 @@ def xp_sources(
         sources += split_into_pieces(wanted, with_correlations)
     for number, one in enumerate(listed(xp)):
         if isinstance(one, Table) and (is_xp_table(one) or not is_spectrum(one)):
-            sources += [one[at : at + TABLE_ROWS] for at in range(0, max(len(one), 1), TABLE_ROWS)]
+            sources += batches(one, TABLE_ROWS) or [one]
         elif not isinstance(one, str | os.PathLike):
             sources.append(Given(f"spectrum {number}", one))
     if not sources and not paths:
@@ -101,7 +103,7 @@ def xp_sources(
     return sources
 
 
-def inputs_of(sources: Sequence[Source]) -> list[Any]:
+def inputs_of(sources: Sequence[XpSource]) -> list[Any]:
     """What gives the same sources again, without searching their folders."""
     paths = dict.fromkeys(source.name for source in sources if isinstance(source, Piece))
     return [*paths, *(getattr(s, "source", s) for s in sources if not isinstance(s, Piece))]
@@ -210,7 +212,7 @@ def _wanted(
 
 def scanned(
     scanner: Scanner,
-    sources: list[Source],
+    sources: list[XpSource],
     output: PathLike | None = None,
     scheduler: str | None = None,
     jobs: int | None = None,

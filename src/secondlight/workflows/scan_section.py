@@ -14,8 +14,8 @@ from secondlight.reports import citations
 from secondlight.reports.html import Section
 from secondlight.reports.plot import Decomposition
 from secondlight.reports.twobody import Curves
-from secondlight.spectra.spectrum import Spectrum
-from secondlight.whitedwarf.scanner import Scanner, Source
+from secondlight.whitedwarf.reading import Item, XpSource
+from secondlight.whitedwarf.scanner import Scanner
 from secondlight.workflows.results import RANKED_BY, closing_line
 from secondlight.workflows.spectrum_files import holder_of
 
@@ -25,7 +25,7 @@ Key = tuple[str, int, str]
 
 def section(
     table: Table,
-    sources: Sequence[Source],
+    sources: Sequence[XpSource],
     scanner: Scanner,
     title: str = "White dwarf companions",
     jobs: int | None = None,
@@ -63,10 +63,10 @@ def _keys(files: list[str], ids: np.ndarray, snr: np.ndarray) -> Iterator[Key]:
     return zip(files, ids.tolist(), levels.tolist(), strict=True)
 
 
-def _curves(scanner: Scanner, sources: list[Source]) -> Iterator[tuple[Key, tuple[Curves, int]]]:
+def _curves(scanner: Scanner, sources: list[XpSource]) -> Iterator[tuple[Key, tuple[Curves, int]]]:
     """For each spectrum, its batch's curves and its place among them."""
 
-    def solve(batch: tuple[str, Xp | Spectrum]) -> list[tuple[Key, tuple[Curves, int]]]:
+    def solve(batch: Item) -> list[tuple[Key, tuple[Curves, int]]]:
         file, item = batch
         xp = item if isinstance(item, Xp) else Xp.of_fault("ok")
         solved = map(Curves.of, scanner.outcomes(item))

@@ -162,13 +162,12 @@ def crossmatch(
             raise InputError(
                 f"{theirs.origin} and the candidates share neither source_id nor ra and dec"
             )
-        found, unnamed = np.zeros(len(result), bool), np.ones(len(theirs.table), bool)
+        found = np.zeros(len(result), bool)
+        unnamed = np.ones(len(theirs.table), bool)
         if by_id:
             their_ids = theirs.identifiers("source_id")
-            found, unnamed = (
-                np.isin(ours.identifiers("source_id"), their_ids[their_ids != NO_ID]),
-                their_ids == NO_ID,
-            )
+            found = np.isin(ours.identifiers("source_id"), their_ids[their_ids != NO_ID])
+            unnamed = their_ids == NO_ID
         if by_position and unnamed.any():
             here, there = (degrees(table.text("ra"), table.text("dec")) for table in (ours, theirs))
             motion = np.column_stack([ours.numbers("pmra"), ours.numbers("pmdec")])

@@ -74,11 +74,9 @@ def simulate(
     """
     if not (1 <= sources <= 10**7 and 0 <= pair_rate <= 1 and 0 <= labelled <= 1):
         raise UsageError("give 1 to 10,000,000 sources, and shares between 0 and 1")
-    universe, rng, folder = (
-        _universe(wd_grid, helium_grid, companion_grid),
-        np.random.default_rng(seed),
-        Path(output),
-    )
+    universe = _universe(wd_grid, helium_grid, companion_grid)
+    rng = np.random.default_rng(seed)
+    folder = Path(output)
     tables = []
 
     def spectra() -> Iterator[pa.Table]:
@@ -91,10 +89,8 @@ def simulate(
                 if n
             ]
             order = rng.permutation(count)
-            truth, flux = (
-                vstack([stars for stars, _ in drawn])[order],
-                np.vstack([flux for _, flux in drawn])[order],
-            )
+            truth = vstack([stars for stars, _ in drawn])[order]
+            flux = np.vstack([flux for _, flux in drawn])[order]
             truth.add_column(mock.FIRST_ID + 1 + start + np.arange(count), 0, "source_id")
             truth.add_column(np.where(order < pairs, "binary", "single"), 1, "label")
             yield xp_to_arrow(mock.observe_xp(np.asarray(truth["source_id"]), flux, rng))
@@ -152,7 +148,8 @@ def completeness(
         >>> len(completeness(wd_teff=[10_000], companion_teff=[3000], g_mag=[17], trials=20))
         2
     """
-    universe, rng = _universe(wd_grid, None, companion_grid), np.random.default_rng(seed)
+    universe = _universe(wd_grid, None, companion_grid)
+    rng = np.random.default_rng(seed)
     for values, grid in ((wd_teff, universe.hydrogen), (companion_teff, universe.dwarfs)):
         if not grid.teff.min() <= min(values) <= max(values) <= grid.teff.max():
             raise UsageError(f"this grid covers {grid.teff.min():.0f} to {grid.teff.max():.0f} K")

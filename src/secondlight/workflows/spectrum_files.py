@@ -69,11 +69,14 @@ class Loaded:
 
     def matched(self, matcher: Matcher | None) -> tuple[Sample, dict[str, np.ndarray]]:
         """The sample with its astrometry, and columns that say which row each object got."""
-        sample, rows, status = self.sample, [-1] * len(self.names), [""] * len(self.names)
+        sample = self.sample
+        rows = [-1] * len(self.names)
+        status = [""] * len(self.names)
         if matcher is not None:
             types = standards().match(sample)[0]
             found, status = matcher.match(self.identities, types, self.names)
-            sample, rows = matcher.astrometry.given_to(sample, found, types), found.tolist()
+            sample = matcher.astrometry.given_to(sample, found, types)
+            rows = found.tolist()
         labels = [matcher.astrometry.label(row) if matcher and row >= 0 else "" for row in rows]
         return sample, {"astrometry": np.array(status), "astrometry_row": np.array(labels)}
 

@@ -51,7 +51,8 @@ def write_table(
             f"{results} is for a journal, and rounded; give the result that it came from"
         )
     given = read_table(results, {})
-    table, names = given.table, [name.strip() for one in listed(columns) for name in one.split(",")]
+    table = given.table
+    names = [name.strip() for one in listed(columns) for name in one.split(",")]
     if unknown := [name for name in names if name not in table.colnames]:
         raise UsageError(f"{given.origin} has no column {unknown[0]}")
     if not names and suffix(output) == ".tex" and len(key_columns(table)) > 1:

@@ -207,7 +207,8 @@ def _library(
     status = np.where(loaded.faults == "", status, loaded.faults)
     names = loaded.names if objects is None else object_names(loaded.names, objects)
     files = np.array([Path(name).name for name in loaded.names])
-    sample, stars = _matched(loaded, astrometry), same_object(names, loaded.sample.positions)
+    sample = _matched(loaded, astrometry)
+    stars = same_object(names, loaded.sample.positions)
     # Folds and blends are drawn by position, so the spectra are put in an order of their own.
     order = np.lexsort([np.nansum(sample.flux, axis=1), types.round(2)])
     order = order[status[order] == OK]

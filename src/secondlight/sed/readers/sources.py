@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 
+from secondlight.core.arrays import SIGMA_PER_MAD
 from secondlight.core.repeats import Merged
 from secondlight.sed.readers.rows import Rows
 from secondlight.sed.source import Source
@@ -36,7 +37,8 @@ def sources_of(rows: Rows, bands: dict[str, Band], only: str | None = None) -> l
     by_wavelength = sorted(bands, key=lambda name: (bands[name].pivot, name))
     places = {name: n for n, name in enumerate(by_wavelength)}
     place = np.array([places.get(name, -1) for name in points.band.tolist()], int)
-    reasons, left_out = np.where(place < 0, UNKNOWN, points.left_out), defaultdict(set)
+    reasons = np.where(place < 0, UNKNOWN, points.left_out)
+    left_out = defaultdict(set)
     is_used = reasons == ""
     for n in np.flatnonzero(~is_used).tolist():
         left_out[points.row[n]].add((reasons[n], points.band[n]))
@@ -112,6 +114,6 @@ def _merged(flux: np.ndarray, error: np.ndarray, is_limit: np.ndarray) -> tuple[
     if is_limit.all():
         return float(np.median(flux)), np.nan, True
     measured, errors = flux[~is_limit], error[~is_limit & (error > 0)]
-    disagreement = 1.48 * np.median(np.abs(measured - np.median(measured)))
+    disagreement = SIGMA_PER_MAD * np.median(np.abs(measured - np.median(measured)))
     combined = np.hypot(np.median(errors), disagreement) if len(errors) else np.nan
     return float(np.median(measured)), combined, False

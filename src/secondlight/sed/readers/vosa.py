@@ -38,7 +38,9 @@ def rows(table: Columns, bands: dict[str, Band]) -> Rows | None:
     if "pntopts" not in table:
         return None
     table.require("band", "flux")
-    band, value, error = bands_in(table, bands), table.numbers("flux"), table.numbers("error")
+    band = bands_in(table, bands)
+    value = table.numbers("flux")
+    error = table.numbers("error")
     options = [set(re.findall(r"\w+", cell.lower())) for cell in table.text("pntopts").tolist()]
 
     def tagged(*words: str) -> np.ndarray:

@@ -50,7 +50,8 @@ def spectra_in_image(
     columns = _flux_and_error(block.data, block.header)
     stated = {"flux": block.header.get("BUNIT")}
     for name, other in companions(block, blocks).items():
-        columns[name], stated[name] = np.atleast_2d(other.data), other.header.get("BUNIT")
+        columns[name] = np.atleast_2d(other.data)
+        stated[name] = other.header.get("BUNIT")
     columns["wavelength"] = np.broadcast_to(microns, columns["flux"].shape)
     names = [f"{n} ({stated[n]})" if stated.get(n) and n != "wavelength" else n for n in columns]
     reads = [

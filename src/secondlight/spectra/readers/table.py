@@ -240,7 +240,8 @@ def _errors(columns: Columns, flux: np.ndarray, microns: np.ndarray) -> np.ndarr
             with np.errstate(divide="ignore", invalid="ignore"):
                 error = columns.as_written(name) ** power
             # Pipelines often label a variance with the flux's own unit, which then says nothing.
-            squared, target = flux_unit(columns.unit(name) or "?"), flux_unit(wanted or "?")
+            squared = flux_unit(columns.unit(name) or "?")
+            target = flux_unit(wanted or "?")
             if squared and target and (squared**power).is_equivalent(target):
                 return (squared**power).to(target, error)
             return error
@@ -248,5 +249,6 @@ def _errors(columns: Columns, flux: np.ndarray, microns: np.ndarray) -> np.ndarr
 
 
 def _flux_unit(columns: Columns, wanted: str) -> str | None:
-    stated, in_name = columns.unit(wanted), FLUX_IN_NAME.search(columns.name(wanted))
+    stated = columns.unit(wanted)
+    in_name = FLUX_IN_NAME.search(columns.name(wanted))
     return in_name[0] if in_name and not (stated and JANSKY.search(stated)) else stated

@@ -31,17 +31,14 @@ def cataclysmic_variables() -> Family:
     shape = at_unit(blackbody(teff), 0.52) + gas[:, None] * glow
     shape = at_unit(shape, 0.8) + donor[:, None] * cool
     flux = at_unit(shape, 0.52) * blackbody(12_000.0, np.array([0.52]))
-    prior = np.where(donor > 0.2, 0.3, 1)
-    radius = np.full(len(teff), 0.035)
-    return Family(
+    return Family.sketched(
         "cataclysmic variable",
-        flux.__matmul__,
+        flux,
         teff,
-        prior,
-        radius,
-        0.7,
-        np.arange(len(teff)),
-        scatter,
+        radius=0.035,
+        radius_scatter=0.7,
+        scatter=scatter,
+        prior=np.where(donor > 0.2, 0.3, 1),
     )
 
 

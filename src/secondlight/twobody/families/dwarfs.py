@@ -50,16 +50,8 @@ def scatter(wavelength: np.ndarray, teff: float, size: float) -> np.ndarray:
     """Metals and age move the optical, most in late dwarfs. A chromosphere can be many times the
     usual."""
     coolness = size * np.interp(teff, [2200, 2900, 3600, 4500], [1.6, 1, 0.7, 0.35])
-    smooth = correlated(
-        wavelength,
-        0.25,
-        (0.35, 0.3),
-        (0.5, 0.14),
-        (0.65, 0.08),
-        (0.85, 0.03),
-        (2.2, 0.035),
-        (4.6, 0.06),
-    )
+    sizes = (0.35, 0.3), (0.5, 0.14), (0.65, 0.08), (0.85, 0.03), (2.2, 0.035), (4.6, 0.06)
+    smooth = correlated(wavelength, 0.25, *sizes)
     rough = correlated(
         wavelength, 0.02, (0.35, 0.2), (0.5, 0.08), (0.7, 0.05), (0.85, 0.035), (1.2, 0.02)
     )

@@ -24,7 +24,7 @@ def lines(
     """F_λ per µm of lines with these fluxes, each a Gaussian of this fractional width."""
     centre, flux = np.transpose(strengths)[..., None]
     offset = (np.log(WAVELENGTH / (centre * shift)) / width).clip(-9, 9)
-    return (flux * np.exp(-0.5 * offset**2) / (2.507 * width * WAVELENGTH)).sum(axis=0)
+    return (flux * np.exp(-0.5 * offset**2) / (np.sqrt(2 * np.pi) * width * WAVELENGTH)).sum(axis=0)
 
 
 def thin_gas(temperature: float) -> np.ndarray:

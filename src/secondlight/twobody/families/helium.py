@@ -3,7 +3,7 @@
 import numpy as np
 
 from secondlight.sed.grids import bundled_grid
-from secondlight.twobody.families.white_dwarf import temperatures, white_dwarfs
+from secondlight.twobody.families.white_dwarf import cool_continuum, temperatures, white_dwarfs
 from secondlight.twobody.family import Family
 from secondlight.twobody.observation import correlated
 
@@ -23,8 +23,4 @@ def scatter(wavelength: np.ndarray, teff: float) -> np.ndarray:
     )
     smooth = correlated(wavelength, 0.25, (0.15, 0.2), (0.23, 0.07), (0.36, 0.02), (0.45, 0.005))
     cool = np.interp(teff, [4500, 6000, 7000], [2, 0.7, 0.1])
-    return (
-        rough
-        + smooth
-        + cool**2 * correlated(wavelength, 0.35, (0.36, 0.1), (0.5, 0.02), (0.9, 0.015), (2, 0.06))
-    )
+    return rough + smooth + cool**2 * cool_continuum(wavelength)

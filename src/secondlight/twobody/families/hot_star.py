@@ -9,22 +9,25 @@ from secondlight.twobody.families.white_dwarf import temperatures
 from secondlight.twobody.family import Family, bell, cells, interpolated, product
 from secondlight.twobody.observation import correlated
 
+# In R☉, each with its share: young white dwarfs, and on up to subdwarfs, which peak at 0.17.
+RADII = {0.025: 0.3, 0.06: 0.1, 0.17: 0.5, 0.4: 0.1}
+
 
 def hot_star(grid: Grid | None = None) -> Family:
     """They borrow the white dwarfs' atmospheres of lowest gravity."""
     models = grid or bundled_grid("da")
     teff = temperatures(models, min(18_000, models.teff.max() / 1.2), 120_000, step=0.05)
-    teff, radius = product(teff, [0.025, 0.06, 0.17, 0.4])
-    by_radius = np.interp(radius, [0.025, 0.06, 0.17, 0.4], [0.3, 0.1, 0.5, 0.1])
+    teff, radius = product(teff, list(RADII))
+    by_radius = np.array([RADII[value] for value in radius.tolist()])
     return Family(
         "hot star",
         interpolated(models, teff, np.full(len(teff), 7.0)),
         teff,
         by_radius * (bell(np.log(teff), np.log(30_000), 0.3) + 0.4),
         radius,
-        0.3,
-        cells((teff, 3), (radius, 1)),
-        scatter,
+        radius_scatter=0.3,
+        cell=cells((teff, 3), (radius, 1)),
+        scatter=scatter,
         usual_av=(0.2, 0.7),
         grid=models,
     )

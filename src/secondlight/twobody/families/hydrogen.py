@@ -3,7 +3,7 @@
 import numpy as np
 
 from secondlight.sed.grids import Grid, bundled_grid
-from secondlight.twobody.families.white_dwarf import temperatures, white_dwarfs
+from secondlight.twobody.families.white_dwarf import cool_continuum, temperatures, white_dwarfs
 from secondlight.twobody.family import Family
 from secondlight.twobody.observation import correlated
 
@@ -25,8 +25,4 @@ def scatter(wavelength: np.ndarray, teff: float) -> np.ndarray:
         wavelength, 0.25, (0.15, ultraviolet), (0.23, ultraviolet / 3), (0.36, 0.01), (0.45, 0.003)
     )
     cool = np.interp(teff, [4000, 5000, 6000], [2, 1, 0.1])
-    return (
-        lines
-        + smooth
-        + cool**2 * correlated(wavelength, 0.35, (0.36, 0.1), (0.5, 0.02), (0.9, 0.015), (2, 0.06))
-    )
+    return lines + smooth + cool**2 * cool_continuum(wavelength)

@@ -9,6 +9,8 @@ from secondlight.twobody.families.emission import BALMER, at_unit, lines, thin_g
 from secondlight.twobody.family import Family, product
 from secondlight.twobody.observation import correlated
 
+CENTRAL_TEFF = 60_000.0
+# [O III], [Ne III] and [S III]: wavelength in µm, and flux over that of [O III] 5007.
 OXYGEN = ((0.5008, 1.0), (0.4960, 0.33), (0.3870, 0.09), (0.9533, 0.05), (0.9071, 0.02))
 H_BETA_WIDTH = 0.1  # µm, against the nebula's own continuum
 
@@ -23,23 +25,15 @@ def nebulae(is_bright: bool) -> Family:
     gas, oxygen = product(
         [0.1, 0.3, 1, 4] if is_bright else [0.0005, 0.002, 0.006, 0.015, 0.04], [0.3, 3, 7, 13]
     )
-    flux = blackbody(60_000.0) + gas[:, None] * _nebula(oxygen) * blackbody(
-        60_000.0, np.array([0.4863])
-    )
-    teff, radius = np.full(len(gas), 60_000.0), np.full(len(gas), 0.4)
-    name, strays = (
-        ("nebula", partial(scatter, lines=0.35)) if is_bright else ("faint nebula", scatter)
-    )
-    return Family(
-        name,
-        flux.__matmul__,
-        teff,
-        0 * gas + 1,
-        radius,
-        1.2,
-        np.arange(len(gas)),
-        strays,
-        (1.0, 1.5),
+    at_h_beta = blackbody(CENTRAL_TEFF, np.array([0.4863]))
+    return Family.sketched(
+        "nebula" if is_bright else "faint nebula",
+        blackbody(CENTRAL_TEFF) + gas[:, None] * _nebula(oxygen) * at_h_beta,
+        CENTRAL_TEFF,
+        radius=0.4,
+        radius_scatter=1.2,
+        scatter=partial(scatter, lines=0.35) if is_bright else scatter,
+        usual_av=(1.0, 1.5),
     )
 
 
@@ -50,17 +44,14 @@ def symbiotic_stars() -> Family:
     dwarfs = bundled_grid("dwarfs")
     giant = dwarfs.interpolate(dwarfs.flux, teff, np.full(len(teff), 5.0))
     flux = giant * (1 + gas[:, None] * _nebula(oxygen) / at_unit(giant, 0.8))
-    radius = np.full(len(teff), 80.0)
-    return Family(
+    return Family.sketched(
         "symbiotic star",
-        flux.__matmul__,
+        flux,
         teff,
-        0 * teff + 1,
-        radius,
-        0.8,
-        np.arange(len(teff)),
-        giant_scatter,
-        (0.8, 1.5),
+        radius=80,
+        radius_scatter=0.8,
+        scatter=giant_scatter,
+        usual_av=(0.8, 1.5),
     )
 
 
@@ -72,17 +63,8 @@ def scatter(wavelength: np.ndarray, teff: float, lines: float = 0.025) -> np.nda
     """
     rough = lines**2 * correlated(wavelength, 0.012, (0.36, 2), (0.5, 1), (0.66, 1), (0.72, 0.6))
     smooth = correlated(wavelength, 0.25, (0.2, 0.4), (0.36, 0.1), (0.6, 0.05), (1, 0.06), (2, 0.5))
-    ends = correlated(
-        wavelength,
-        0.05,
-        (0.36, 0.4),
-        (0.42, 0.03),
-        (0.45, 0),
-        (0.88, 0),
-        (0.95, 0.12),
-        (1.01, 0.5),
-        (1.03, 0),
-    )
+    sizes = (0.36, 0.4), (0.42, 0.03), (0.45, 0), (0.88, 0), (0.95, 0.12), (1.01, 0.5), (1.03, 0)
+    ends = correlated(wavelength, 0.05, *sizes)
     return rough + smooth + ends
 
 

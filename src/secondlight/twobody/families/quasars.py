@@ -16,19 +16,16 @@ LINES = (
 
 def quasars() -> Family:
     """A power law with broad lines. They are given a radius far too large for any real parallax."""
+    # 1 + z, and the power of λ in F_λ.
     stretch, slope = product(np.geomspace(1.2, 4.2, 50), [-1.8, -1.3, -0.8])
     rest = WAVELENGTH / stretch[:, None]
     by_stretch = {s: 1 + s * lines(LINES, 0.01, s) for s in set(stretch)}
     emitted = np.array([by_stretch[s] for s in stretch])
     absorbed = np.interp(rest, [0.09, 0.1, 0.12, 0.1205], [0.2, 0.7, 0.7, 1])
     dusty = np.maximum(rest, 1) ** 1.2  # hot dust takes over past 1 µm
-    flux = at_unit(rest ** slope[:, None] * emitted * absorbed * dusty, 0.6) * blackbody(
-        1e4, np.array([0.6])
-    )
-    teff, radius = np.full(len(slope), 1e4), np.full(len(slope), 1000.0)
-    return Family(
-        "quasar", flux.__matmul__, teff, 0 * teff + 1, radius, 0.5, np.arange(len(teff)), scatter
-    )
+    shape = at_unit(rest ** slope[:, None] * emitted * absorbed * dusty, 0.6)
+    flux = shape * blackbody(1e4, np.array([0.6]))
+    return Family.sketched("quasar", flux, 1e4, radius=1000, radius_scatter=0.5, scatter=scatter)
 
 
 def scatter(wavelength: np.ndarray, teff: float) -> np.ndarray:

@@ -11,6 +11,7 @@ from secondlight.twobody.observation import correlated
 def ordinary_stars() -> Family:
     """A and B stars borrow the white dwarfs' atmospheres of lowest gravity."""
     cool, hot = bundled_grid("dwarfs"), bundled_grid("da")
+    # A size is a multiple of the main sequence's radius: dwarfs, then giants.
     teff, size = product(np.geomspace(2800, 25_000, 46), [1.3, 12])
     is_cool = teff <= 7000
 
@@ -27,10 +28,10 @@ def ordinary_stars() -> Family:
         teff,
         prior,
         radius,
-        0.6,
-        cells((teff, 1), (size, 1)),
-        scatter,
-        (0.3, 0.9),
+        radius_scatter=0.6,
+        cell=cells((teff, 1), (size, 1)),
+        scatter=scatter,
+        usual_av=(0.3, 0.9),
     )
 
 

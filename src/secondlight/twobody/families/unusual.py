@@ -54,9 +54,9 @@ def unusual() -> Family:
         teff,
         share[kind] * by_teff(teff, peak=8000),
         cooling_tracks(envelope="thin").radius_at_gravity(teff, logg),
-        0.2,
-        cells((teff, 3), (kind, 1)),
-        scatter,
+        radius_scatter=0.2,
+        cell=cells((teff, 3), (kind, 1)),
+        scatter=scatter,
         logg=logg,
         atmosphere="helium",
         grid=grid,
@@ -65,16 +65,8 @@ def unusual() -> Family:
 
 def scatter(wavelength: np.ndarray, teff: float) -> np.ndarray:
     """Free enough in the blue for any lines; but not in the red, where a companion would show."""
-    lines = correlated(
-        wavelength,
-        0.02,
-        (0.38, 0.14),
-        (0.45, 0.07),
-        (0.52, 0.06),
-        (0.6, 0.025),
-        (0.72, 0.01),
-        (0.8, 0.005),
-    )
+    sizes = (0.38, 0.14), (0.45, 0.07), (0.52, 0.06), (0.6, 0.025), (0.72, 0.01), (0.8, 0.005)
+    lines = correlated(wavelength, 0.02, *sizes)
     smooth = correlated(
         wavelength, 0.25, (0.2, 0.7), (0.35, 0.2), (0.55, 0.03), (0.8, 0.01), (2, 0.03)
     )

@@ -8,9 +8,11 @@ import numpy as np
 from secondlight.sed.grids import Grid
 from secondlight.sed.masses import Envelope, cooling_tracks
 from secondlight.twobody.family import Family, bell, cells, interpolated, product
+from secondlight.twobody.observation import correlated
 
-STRIPPED_SHARE = 0.4  # of white dwarfs in pairs, the light ones that the companion has stripped
-GRAVITY_STEP = 0.25
+# Of white dwarfs in pairs, the light ones that the companion has stripped. A round guess.
+STRIPPED_SHARE = 0.4
+GRAVITY_STEP = 0.25  # in log g
 RADIUS_SCATTER = 0.09  # in ln R: half of what one step in gravity makes
 
 
@@ -32,6 +34,11 @@ def paired(family: Family) -> Family:
     return replace(
         family, prior=family.prior * hotter * (1 - STRIPPED_SHARE + STRIPPED_SHARE * stripped)
     )
+
+
+def cool_continuum(wavelength: np.ndarray) -> np.ndarray:
+    """How far the coolest stars stray from either atmosphere's models."""
+    return correlated(wavelength, 0.35, (0.36, 0.1), (0.5, 0.02), (0.9, 0.015), (2, 0.06))
 
 
 def by_teff(teff: np.ndarray, peak: float = 11_500) -> np.ndarray:

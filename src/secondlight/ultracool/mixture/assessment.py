@@ -30,6 +30,7 @@ EQUAL_PAIR = 0.75  # mag brighter than one of its stars
 MISFIT_TYPES, LARGEST_MISFIT = (30, 38), (2.5, 4.0)
 NO_MODEL_FITS = "fits no single or pair: a giant, a reddened star or a faulty spectrum"
 RULED_OUT_ODDS = 1 / 20
+OVERLUMINOUS_ODDS = 10  # by which the brightness must raise the odds of a pair
 SAMPLES = 1000
 
 
@@ -78,11 +79,14 @@ class Assessment:
         return kinds + np.outer(moved, [-1, 1, 0, 0])
 
     def columns(self) -> dict[str, np.ndarray]:
-        fit, known, prior = self.fit, self.sample.known, named_prior(self.choices.prior)
+        fit = self.fit
+        known = self.sample.known
+        prior = named_prior(self.choices.prior)
         scores = score(self.spectrum, self.total)
         false_alarm = self._false_alarm(scores, slice(None))
         flagged = false_alarm <= self.choices.false_positive_rate
         gain = prior.evidence(self.total) - prior.evidence(self.spectrum)
+        is_too_bright = (gain > np.log(OVERLUMINOUS_ODDS)) & (self.excess > 0)
         largest_misfit = np.interp(self.types, MISFIT_TYPES, LARGEST_MISFIT)
         return {
             "status": np.where(fit.misfit > largest_misfit, NO_MODEL_FITS, "ok"),
@@ -94,7 +98,7 @@ class Assessment:
             **describe_pair(fit, self.pairs, known),
             "ruled_out": _longest_run(self._ruled_out(scores, ~flagged)),
             "j_excess": self.excess,
-            "is_overluminous": (gain > np.log(10)) & (self.excess > 0) | self.is_beyond_any_pair,
+            "is_overluminous": is_too_bright | self.is_beyond_any_pair,
             "misfit": fit.misfit,
             "blur": np.full(len(scores), fit.clouds.instrument.blur),
         }

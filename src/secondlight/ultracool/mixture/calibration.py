@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from secondlight.core.arrays import nearness
 from secondlight.ultracool.library import Library
 from secondlight.ultracool.magnitudes import NEARBY, MagnitudeRelation
 from secondlight.ultracool.mixture.clouds import Clouds
@@ -13,16 +14,16 @@ from secondlight.ultracool.mixture.hypotheses import NORMAL
 from secondlight.ultracool.mixture.likelihood import Fit
 from secondlight.ultracool.mixture.observed import Observed
 from secondlight.ultracool.mixture.priors import score
-from secondlight.ultracool.mixture.variation import nearest_node
 from secondlight.ultracool.sample import gaps_filled
-from secondlight.ultracool.templates import NODES
+from secondlight.ultracool.templates import NODES, nearest_node
 
+# An object is compared with singles at the nearest of these: noise in its shape, and error in M_J.
 NOISE_LEVELS = 1.5e-4 * 2.0 ** np.arange(9)
 MAGNITUDE_ERRORS = np.array([0.05, 0.15, 0.4])
 NO_PARALLAX = -1
 NEIGHBOURS = 60  # the fewest stars that a type's false-alarm rate rests on
 MAGNITUDE_DRAWS = 5
-FEWEST_NEARBY = 60
+FEWEST_NEARBY = 60  # with fewer, 5% of them is too few stars to fit an offset to
 
 
 class UnseenSingles:
@@ -48,12 +49,14 @@ class UnseenSingles:
         self, scores: np.ndarray, types: np.ndarray, noise: np.ndarray, magnitude_error: np.ndarray
     ) -> np.ndarray:
         """The share of singles of like noise, and type or parallax quality, that score as high."""
-        level, has_parallax = _nearest(noise, NOISE_LEVELS), np.isfinite(magnitude_error)
+        level = _nearest(noise, NOISE_LEVELS)
+        has_parallax = np.isfinite(magnitude_error)
         quality = np.where(has_parallax, _nearest(magnitude_error, MAGNITUDE_ERRORS), NO_PARALLAX)
         scores = scores - has_parallax * self.relation.score_offset
         share = np.empty(len(scores))
         for key in set(zip(level.tolist(), quality.tolist(), strict=True)):
-            rows, (falling, above) = (level == key[0]) & (quality == key[1]), self._tail(*key)
+            rows = (level == key[0]) & (quality == key[1])
+            (falling, above) = self._tail(*key)
             rank = np.searchsorted(-falling, -scores[rows], side="right")
             share[rows] = above[nearest_node(types[rows]), rank]
         return share
@@ -103,12 +106,15 @@ class UnseenSingles:
             yield score(spectrum, spectrum + fit.brightness(measured, error))
 
     def _tail(self, level: int, quality: int) -> tuple[np.ndarray, np.ndarray]:
-        """The scores from the highest down, and for each type the share that lies above each."""
+        """The scores from the highest down, and for each type the share that lies above each.
+
+        With weights u by nearness in type, that is (½ + Σ u over the higher scores) / (½ + Σ u).
+        """
         if (level, quality) not in self._tails:
             scores = self.scores(level, quality)
             distance = np.abs(NODES[:, None] - self.singles.types)
             reach = np.sort(distance, axis=1)[:, min(NEIGHBOURS, len(self.singles) - 1)]
-            weights = np.exp(-0.5 * (distance / np.maximum(reach / 1.5, 1.5)[:, None]) ** 2)
+            weights = nearness(NODES, self.singles.types, np.maximum(reach / 1.5, 1.5)[:, None])
             if quality != NO_PARALLAX:  # too few are nearby to give each type its own rate
                 weights = np.ones_like(weights)
             order = np.argsort(-scores, axis=None)

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from secondlight.core.arrays import outer
 from secondlight.ultracool.magnitudes import MagnitudeRelation
 from secondlight.ultracool.mixture.hypotheses import (
     DELTA_J_SCATTER,
@@ -21,7 +22,7 @@ from secondlight.ultracool.mixture.hypotheses import (
     paired_moments,
 )
 from secondlight.ultracool.mixture.instrument import BLURS, Instrument
-from secondlight.ultracool.mixture.variation import Variation, outer
+from secondlight.ultracool.mixture.variation import Variation
 from secondlight.ultracool.templates import NODES
 
 WEAKEST_AXIS = 0.1  # axes that the instrument passes more weakly than this are dropped
@@ -36,17 +37,14 @@ ODD_BRIGHTNESS = {
 
 
 class Clouds:
+    """`project` is P, `centres` are c, `variances` v, and `rotation` holds each R side by side."""
+
     def __init__(self, variation: Variation, relation: MagnitudeRelation, instrument: Instrument):
         self.instrument, self.variation = instrument, variation
         self.basis = instrument.observe(variation.basis.astype(float))
         self.singles = instrument.observe(variation.means[0])
         whiten = instrument.seen / variation.noise_shape
-        axes, strength, _ = np.linalg.svd((self.basis * whiten).T, full_matrices=False)
-        axes = axes[:, strength > WEAKEST_AXIS]
-        # Turn the axes so that the first points at a typical star.
-        typical = ((self.singles * whiten) @ axes).mean(axis=0)
-        turn = np.linalg.qr(typical[:, None], mode="complete")[0]
-        self.axes = axes @ turn * np.sign(typical @ turn[:, 0])
+        self.axes = _axes(self.basis * whiten, self.singles * whiten)
         self.project = self.axes * whiten[:, None]
 
         means = self._means(instrument.blur)
@@ -59,12 +57,14 @@ class Clouds:
 
         passed = (self.basis @ self.project).T
         alone = passed @ variation.covariances @ passed.T
-        ratio = np.zeros_like(means)  # the change when the pair's ΔJ moves by its scatter
+        # When ΔJ moves by its scatter σ, a pair's mean moves by 0.4 ln 10 σ s (1 − s) (m₁ − m₂).
+        ratio = np.zeros_like(means)
         ratio[PAIRS] = means[PRIMARY] - means[SECONDARY]
         ratio[PAIRS] *= (0.4 * np.log(10) * DELTA_J_SCATTER * SHARE * (1 - SHARE))[:, None]
         unsure_blur = (self._means(1.25 * instrument.blur) - self._means(0.8 * instrument.blur)) / 2
         covariance = np.concatenate([*alone, paired_moments(alone[0])])
         covariance += outer(ratio) + outer(unsure_blur)
+        # Σ = J C Jᵀ, for that Jacobian J.
         variances, rotation = np.linalg.eigh(to_shape @ covariance @ to_shape.mT)
 
         self.variances = variances.clip(0).astype(np.float32)
@@ -86,6 +86,15 @@ class Clouds:
         return np.concatenate([*means, paired_means(means[0])])
 
 
+def _axes(basis: np.ndarray, singles: np.ndarray) -> np.ndarray:
+    """Orthonormal columns that span the basis. The first points at a typical star."""
+    axes, strength, _ = np.linalg.svd(basis.T, full_matrices=False)
+    axes = axes[:, strength > WEAKEST_AXIS]
+    typical = (singles @ axes).mean(axis=0)
+    turn = np.linalg.qr(typical[:, None], mode="complete")[0]
+    return axes @ turn * np.sign(typical @ turn[:, 0])
+
+
 def shapes(projected: np.ndarray) -> np.ndarray:
     return projected[:, 1:] / projected[:, :1]
 
@@ -100,7 +109,8 @@ def _magnitudes(
     means, normal = variation.means[0], variation.covariances[0]
     mean = relation.zero + (relation.weights * means).sum(axis=1)
     slopes = relation.weights @ variation.basis.T
-    # Along the sequence of types, M_J follows that sequence and not the fitted slopes.
+    # Along the sequence of types, M_J follows that sequence and not the fitted slopes: a gains
+    # the multiple of C⁻¹t that makes a·(one type's step) the step in M_J, where t is `along`.
     along = variation.along_type / np.linalg.norm(variation.along_type, axis=1, keepdims=True)
     precise = np.linalg.solve(normal, along[..., None])[..., 0]
     step = np.gradient(means @ np.linalg.pinv(variation.basis), axis=0)

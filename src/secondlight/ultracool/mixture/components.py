@@ -1,11 +1,10 @@
 """What the two stars are, if there are two."""
 
 from functools import cache
-from statistics import NormalDist
 
 import numpy as np
 
-from secondlight.core.arrays import LEVELS, weighted_quantiles
+from secondlight.core.arrays import LEVELS, even_deviates, weighted_quantiles
 from secondlight.spectra.evolution import mass_at
 from secondlight.spectra.spectral_types import dwarf_temperature
 from secondlight.ultracool.magnitudes import band_fluxes
@@ -16,7 +15,7 @@ from secondlight.ultracool.templates import NODES
 TABLE_DRAWS = 125  # so that the 16th, 50th and 84th percentiles each fall on a draw
 # How two library stars' J − H and J − Ks differ beyond what their types say, in mag.
 COLOUR_SCATTER = {"delta_h": 0.13, "delta_ks": 0.24}
-TEFF_SCATTER = 0.05  # of a field dwarf about the dwarf sequence, as a share
+TEFF_SCATTER = 0.05  # of a field dwarf about the dwarf sequence, as a share; a round value
 
 
 def draws(fit: Fit, posterior: np.ndarray, known: np.ndarray, count: int) -> dict[str, np.ndarray]:
@@ -65,6 +64,5 @@ def describe_pair(fit: Fit, posterior: np.ndarray, known: np.ndarray) -> dict[st
 @cache
 def _deviates(count: int) -> tuple[np.ndarray, np.ndarray]:
     """Two rows of evenly spread uniform deviates and five of normal ones, each shuffled."""
-    levels, rng = (np.arange(count) + 0.5) / count, np.random.default_rng(0)
-    normal = np.array(list(map(NormalDist().inv_cdf, levels)), np.float32)
-    return rng.permuted([levels] * 2, axis=1), rng.permuted([normal] * 5, axis=1)
+    (levels, normal), rng = even_deviates(count), np.random.default_rng(0)
+    return rng.permuted([levels] * 2, axis=1), rng.permuted([normal.astype("f4")] * 5, axis=1)

@@ -19,6 +19,7 @@ from secondlight.ultracool.mixture.assessment import Assessment
 from secondlight.ultracool.mixture.calibration import NOISE_LEVELS, UnseenSingles
 from secondlight.ultracool.mixture.clouds import Clouds
 from secondlight.ultracool.mixture.instrument import Instrument, group_by_instrument
+from secondlight.ultracool.mixture.learning import learn
 from secondlight.ultracool.mixture.likelihood import Fit, preferred_blur
 from secondlight.ultracool.mixture.observed import Observed
 from secondlight.ultracool.mixture.variation import Variation
@@ -66,7 +67,7 @@ class Mixture:
         stars = np.where(library.kinds == "single", library.stars, -library.stars)
         fold = folds_by_group(stars, library.types + 100 * (stars < 0), FOLDS, rng)
         seen = [library[fold != k] for k in (*range(FOLDS), WHOLE)]
-        variations = [Variation.fit(part) for part in track(seen, "Training the mixture")]
+        variations = [learn(part) for part in track(seen, "Training the mixture")]
         if has_parallax(singles).sum() < FEWEST_PARALLAXES:
             relations = [relation or _bundled_relation()] * len(seen)
         else:
@@ -97,12 +98,15 @@ class Mixture:
         folds = np.where(own < 0, WHOLE, self.fold[own])
         for sharp, seen in group_by_instrument(sample).items():
             for fold in np.unique(folds[seen]).tolist():
-                alike, clouds = seen[folds[seen] == fold], _clouds(self, sharp, fold)
+                alike = seen[folds[seen] == fold]
+                clouds = _clouds(self, sharp, fold)
                 as_sharp = Observed.of(sample[alike], clouds)
                 blurs = preferred_blur(as_sharp, clouds)
                 for blur in np.unique(blurs).tolist():
-                    instrument, rows = replace(sharp, blur=blur), alike[blurs == blur]
-                    clouds, unseen = _clouds(self, instrument, fold), _unseen(self, instrument)
+                    instrument = replace(sharp, blur=blur)
+                    rows = alike[blurs == blur]
+                    clouds = _clouds(self, instrument, fold)
+                    unseen = _unseen(self, instrument)
                     observed = Observed.of(sample[rows], clouds) if blur else as_sharp[blurs == 0]
                     observed = observed.no_better_than(instrument.noise_floor(sample[rows]))
                     fit = Fit.of(observed, clouds, with_companions=True)
@@ -152,7 +156,8 @@ def _clouds(model: Mixture, instrument: Instrument, without_fold: int) -> Clouds
 
 @lru_cache(maxsize=16)
 def _unseen(model: Mixture, instrument: Instrument) -> UnseenSingles:
-    is_single, clouds = model.library.kinds == "single", partial(_clouds, model, instrument)
+    is_single = model.library.kinds == "single"
+    clouds = partial(_clouds, model, instrument)
     known = model.spex_scores if instrument == Instrument() else ()
     singles, fold = model.library[is_single], model.fold[is_single]
     return UnseenSingles(singles, fold, clouds, model.relations[WHOLE], known)

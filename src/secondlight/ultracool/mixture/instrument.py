@@ -11,7 +11,7 @@ from secondlight.ultracool.sample import CLEAR, WAVELENGTH, Pixels, Sample, blur
 # An instrument's ends are rounded outwards to these, in µm, so that a night's spectra share one.
 # What a spectrum lacks between them is its own gap.
 STARTS, ENDS = np.array([0.9, 1.05, 1.2, 1.42, 1.95]), np.array([1.35, 1.8, 2.2, 2.4])
-FOREIGN_NOISE = 0.0024  # about S/N 30
+FOREIGN_NOISE = 0.0024  # about S/N 30; a round guess
 BLURS = (0.0, 0.022, 0.035, 0.055)  # µm FWHM, on top of the library's own
 
 
@@ -49,7 +49,8 @@ class Instrument:
 def group_by_instrument(sample: Sample) -> dict[Instrument, np.ndarray]:
     """Rows by coverage and pixels. Blur cannot be read off a file, so it is left at zero."""
     seen = np.isfinite(sample.flux) & CLEAR
-    first, last = WAVELENGTH[seen.argmax(axis=1)], WAVELENGTH[::-1][seen[:, ::-1].argmax(axis=1)]
+    first = WAVELENGTH[seen.argmax(axis=1)]
+    last = WAVELENGTH[::-1][seen[:, ::-1].argmax(axis=1)]
     starts = STARTS[np.searchsorted(STARTS, first, side="right") - 1].tolist()
     ends = ENDS[np.searchsorted(ENDS, last)].tolist()
     groups = defaultdict(list)

@@ -50,10 +50,12 @@ class Fit:
         squared = probes**2
         steps = np.round(np.log(observed.noise) / NOISE_STEP)
         for step in np.unique(steps):
-            rows, noise = np.flatnonzero(steps == step), noise_variance(np.exp(NOISE_STEP * step))
+            rows = np.flatnonzero(steps == step)
+            noise = noise_variance(np.exp(NOISE_STEP * step))
             weight = 1 / (clouds.variances + noise)[..., None]
             gain = probes * weight
-            log_volume[rows], reach[rows] = -np.log(weight).sum((1, 2)), (weight.mT @ squared)[:, 0]
+            log_volume[rows] = -np.log(weight).sum((1, 2))
+            reach[rows] = (weight.mT @ squared)[:, 0]
             for part in np.array_split(rows, -(-len(rows) // CHUNK)):
                 offset = clouds.rotated(observed.shape[part])
                 offset -= clouds.rotated_centres
@@ -81,14 +83,15 @@ class Fit:
 
     @property
     def absolute_j(self) -> np.ndarray:
-        """What each hypothesis expects of a star with this spectrum."""
+        """What each hypothesis expects of a star with this spectrum: its mean + Vᵀ Σ⁻¹ d."""
         return self.clouds.mean_j + self.along[..., WITH_J]
 
     @property
     def delta_j(self) -> tuple[np.ndarray, np.ndarray]:
         """The mean and variance for each pair.
 
-        So far as the spectrum leaves it open, the mean follows the M_J fitted to real singles.
+        Given the spectrum, the mean moves by Vᵀ Σ⁻¹ d and the variance falls by Vᵀ Σ⁻¹ V. So far
+        as that leaves it open, the mean follows the M_J fitted to real singles.
         """
         variance = (DELTA_J_SCATTER**2 - self.reach[:, PAIRS, WITH_DELTA_J]).clip(0)
         fitted = self.clouds.mean_j[SECONDARY] - self.clouds.mean_j[PRIMARY]

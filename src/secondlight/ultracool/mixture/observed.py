@@ -8,6 +8,7 @@ from secondlight.core.arrays import row_medians
 from secondlight.ultracool.mixture.clouds import Clouds, shapes
 from secondlight.ultracool.sample import Sample
 
+# These were checked on library singles, with and without random gaps.
 NOISE_INFLATION = 1.5  # of the variance: stated errors leave out correlations and calibration
 SPOILT_BIN = 5  # times the usual noise
 # The share of a direction's weight that gaps must take to matter, and to leave it unmeasured.
@@ -30,12 +31,14 @@ class Observed:
         known = seen & np.isfinite(sample.flux)
         known &= noise <= SPOILT_BIN * row_medians(noise[:, seen])[:, None]
         typical = np.mean(noise, axis=1, where=known)
-        flux, gapped = np.nan_to_num(sample.flux), np.flatnonzero((known != seen).any(axis=1))
+        flux = np.nan_to_num(sample.flux)
+        gapped = np.flatnonzero((known != seen).any(axis=1))
         for row in gapped:
             flux[row] = _bridged(flux[row], known[row], typical[row], clouds)
         projected = flux @ clouds.project
         shape, level = shapes(projected).astype(np.float32), projected[:, 0]
-        hidden, measured = np.full(len(flux), None), np.full(len(flux), shape.shape[1], np.float32)
+        hidden = np.full(len(flux), None)
+        measured = np.full(len(flux), shape.shape[1], np.float32)
         for row in gapped:
             hidden[row], lost = _hidden(clouds.axes[seen & ~known[row]], shape[row])
             measured[row] -= lost

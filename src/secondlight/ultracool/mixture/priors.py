@@ -5,12 +5,13 @@ from functools import cache
 
 import numpy as np
 
+from secondlight.core.arrays import nearness
 from secondlight.ultracool.library import KINDS
 from secondlight.ultracool.mixture.hypotheses import ALONE, PAIRS, PRIMARY, SECONDARY, SHARE
 from secondlight.ultracool.population import Population
 from secondlight.ultracool.templates import NODES
 
-FIELD_BINARY_FRACTION = 0.2
+FIELD_BINARY_FRACTION = 0.2  # a round value, assumed and not fitted
 # The share of single stars that are of each of `KINDS`, about as in the SpeX library's field stars.
 FIELD_KINDS = (0.85, 0.05, 0.06, 0.04)
 # Real singles stray further than any cloud, so strong evidence is worth only its logarithm.
@@ -20,8 +21,7 @@ TRUSTED_EVIDENCE = 1.5
 # therefore at least this times the chance that the star is of such a kind. A guess, not fitted.
 HIDDEN_BY_ODDNESS = 0.3
 # The spectrum's evidence is the more often wrong, so the score counts brightness several times.
-# Set on nearby singles and half of
-# the confirmed binaries.
+# Set on nearby singles and half of the confirmed binaries.
 BRIGHTNESS_WEIGHT = 3.0
 LATEST_NAMED = 31  # with no young or metal-poor T dwarfs to learn from, odd ones are just peculiar
 GAP = SECONDARY - PRIMARY
@@ -43,7 +43,7 @@ class Prior:
         """
         pairs = pairs / pairs.sum()
         apparent = SHARE * NODES[PRIMARY] + (1 - SHARE) * NODES[SECONDARY]
-        spread = np.exp(-0.5 * (apparent[:, None] - NODES) ** 2)
+        spread = nearness(apparent, NODES, 1.0)
         types = pairs @ (spread / spread.sum(axis=1, keepdims=True))
         return cls(np.outer(kinds, types).ravel().astype("f4"), pairs.astype("f4"), odds)
 
@@ -67,7 +67,8 @@ class Prior:
         """The probability of each of `KINDS`, for one star."""
         weighted = relative(log_likelihood[:, ALONE]) * self.alone
         weighted = weighted.reshape(-1, len(KINDS), len(NODES))
-        by_kind, unnamed = weighted.sum(axis=2), weighted[:, 2:, NODES > LATEST_NAMED].sum(axis=2)
+        by_kind = weighted.sum(axis=2)
+        unnamed = weighted[:, 2:, NODES > LATEST_NAMED].sum(axis=2)
         by_kind[:, 1] += unnamed.sum(axis=1)
         by_kind[:, 2:] = weighted[:, 2:, NODES <= LATEST_NAMED].sum(axis=2)
         return by_kind / by_kind.sum(axis=1, keepdims=True)

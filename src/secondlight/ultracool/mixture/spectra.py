@@ -13,8 +13,7 @@ from secondlight.ultracool.mixture.hypotheses import (
 )
 from secondlight.ultracool.mixture.likelihood import Fit
 from secondlight.ultracool.mixture.observed import Observed, noise_variance
-from secondlight.ultracool.mixture.variation import nearest_node
-from secondlight.ultracool.templates import NODES
+from secondlight.ultracool.templates import NODES, nearest_node
 
 # A cloud's further axes trace noise and mimic any flaw, so they would hide what the score saw.
 DRAWN_AXES = 8
