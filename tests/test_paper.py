@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from astropy.table import Table
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from PIL import Image
 
 import secondlight
 from secondlight import Spectrum, UsageError
-from secondlight.core.journal import _tex_number
+from secondlight.core.journal.tex import _tex_number
 from secondlight.reports.decomposition import draw_decomposition
 from secondlight.reports.folder import save_figures
 
@@ -57,6 +57,43 @@ def test_astropy_reads_the_machine_readable_table_back(results, tmp_path):
     assert back["wd_teff"].tolist() == [12_346, None] and back["wd_teff_low"].unit == "K"
     assert back["name"][1] == "J0518-2828" and back["is_candidate"].tolist() == [1, 0]
     assert all(column.description for column in back.itercols())
+
+
+@settings(max_examples=20)
+@given(
+    st.lists(
+        st.tuples(
+            st.floats(width=32), st.integers(-(2**62), 2**62), st.text("ab 1-?|é", max_size=9)
+        ),
+        min_size=1,
+        max_size=5,
+    ),
+    st.text("ab 12", min_size=1, max_size=200),
+)
+def test_any_machine_readable_table_reads_back(tmp_path_factory, rows, about):
+    path, table = (
+        tmp_path_factory.mktemp("mrt") / "a.mrt",
+        Table(rows=rows, names=["x", "n n", "s"]),
+    )
+    table["n n"].description = f"a {about}"
+    table["s"] = "z" + np.asarray(table["s"])
+    secondlight.write_table(table, path)
+    back = Table.read(path, format="ascii.mrt")
+    assert back["n_n"].tolist() == table["n n"].tolist()
+    assert [cell.replace(r"\xe9", "é").split() for cell in back["s"]] == [
+        s.split() for s in table["s"]
+    ]
+    if (known := np.isfinite(table["x"])).any():
+        assert np.array_equal(np.ma.getmaskarray(back["x"]), ~known)
+        assert np.abs(back["x"] - table["x"]).max() <= 0.051 * np.abs(table["x"][known]).max()
+
+
+def test_columns_that_do_not_fit_a_page_go_on_in_further_tables(tmp_path):
+    wide = Table({"name": ["a star"]} | {f"column{n}": [100.5 + n] for n in range(25)})
+    secondlight.write_table(wide, tmp_path / "a.tex")
+    tables = (tmp_path / "a.tex").read_text("utf-8").split(r"\begin{deluxetable*}")[1:]
+    assert len(tables) == 3 and all("a star &" in table for table in tables)
+    assert re.findall(r"column\d+", "".join(tables)) == wide.colnames[1:]
 
 
 @pytest.mark.parametrize("name", ["a.tex", "a.mrt"])

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -66,18 +66,18 @@ def parse_delimited(text: str, known_names: Iterable[str]) -> Iterator[pa.Table]
 
 def _later_headers(lines: list[str], known: set[str]) -> Iterator[int]:
     """Where another table starts, as it does in files that were joined with `cat`."""
-    header, header_at, row_at = set[str](), -1, -1
+    header, header_at = set[str](), -1
     for index, line in enumerate(lines):
-        if not NUMERIC_CELL.search(line):
-            words = {plain(word) for word in re.split(r"[,;|\t]| (?![(\[])", line)} - {""}
-            is_named = 2 * len(words & (known | header)) > len(words) or len(words & known) > 1
-            if is_named and (len(words & known) >= min(2, len(words)) or words == header):
-                if row_at > header_at >= 0 and (words == header or not _is_comment(line)):
-                    yield row_at + 1
-                header, header_at = words, index
-                continue
-        if header and not _is_comment(line) and _is_row_under(lines[header_at], line):
-            row_at = index
+        if NUMERIC_CELL.search(line):
+            continue
+        words = {plain(word) for word in re.split(r"[,;|\t]| (?![(\[])", line)} - {""}
+        is_named = 2 * len(words & (known | header)) > len(words) or len(words & known) > 1
+        if is_named and (len(words & known) >= min(2, len(words)) or words == header):
+            if header and (words == header or not _is_comment(line)):
+                above = (n for n in range(index - 1, header_at, -1) if not _is_comment(lines[n]))
+                rows = (n for n in above if _is_row_under(lines[header_at], lines[n]))
+                yield from (last + 1 for last in islice(rows, 1))
+            header, header_at = words, index
 
 
 def _is_row_under(header: str, line: str) -> bool:
@@ -204,8 +204,9 @@ def _split_all(rows: list[str], separator: str, names: list[str]) -> pa.Table:
         ragged.append(row)
         return "skip"
 
+    text = "\n".join([*rows, ""])
     cells = pyarrow.csv.read_csv(
-        io.BytesIO("\n".join([*rows, ""]).encode()),
+        io.BytesIO(text.encode()),
         pyarrow.csv.ReadOptions(column_names=keys, use_threads=False, block_size=2**24),
         pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=keep),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
@@ -216,6 +217,8 @@ def _split_all(rows: list[str], separator: str, names: list[str]) -> pa.Table:
             f"data row {row.number} has {row.actual_columns} cells, not {len(names)}: "
             f"{row.text[:60]!r}"
         )
+    if text.isascii() and not any(space in text for space in {" ", "\t"} - {separator}):
+        return cells
     return pa.table([_tidied(column) for column in cells.columns], names=keys)
 
 

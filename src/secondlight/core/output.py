@@ -16,7 +16,8 @@ from astropy.table.meta import get_yaml_from_table
 
 from secondlight import __version__
 from secondlight.core.arrow import to_arrow
-from secondlight.core.journal import write_mrt, write_tex
+from secondlight.core.journal.mrt import write_mrt
+from secondlight.core.journal.tex import write_tex
 
 # For each column, its unit and its description.
 Legend = Mapping[str, tuple[str, str]]

@@ -18,7 +18,7 @@ from astropy.io import fits
 from secondlight.core.columns import plain
 from secondlight.core.errors import InputError, parsing
 from secondlight.core.files import BUNDLED, MEGABYTE
-from secondlight.core.journal import is_unedited
+from secondlight.core.journal.shared import is_unedited
 
 FIGURE_FORMATS = (".png", ".pdf", ".svg")
 PNG_AT_120_DPI = b"pHYs" + (4724).to_bytes(4)

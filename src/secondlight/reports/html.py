@@ -16,7 +16,7 @@ from secondlight import __version__
 from secondlight.core.arrow import to_arrow
 from secondlight.core.files import PathLike
 from secondlight.core.job import Job
-from secondlight.core.journal import intervals
+from secondlight.core.journal.shared import intervals
 from secondlight.core.notes import so_far
 from secondlight.core.output import spelt
 from secondlight.reports.citations import references

@@ -9,7 +9,7 @@ import numpy as np
 from astropy.table import Row, Table
 
 from secondlight.core.errors import InputError, UsageError
-from secondlight.core.journal import intervals
+from secondlight.core.journal.shared import intervals
 from secondlight.reports.columns import VETTED_BY
 from secondlight.reports.plot import Decomposition
 

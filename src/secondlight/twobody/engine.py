@@ -84,6 +84,7 @@ class _Search:
         # By hypothesis: the objects that one more mishap did not help, and the cells to refine.
         self._settled = np.zeros((len(self.fits), len(observation)), bool)
         self._cells: dict[int, list[np.ndarray]] = {}
+        self._av_priors: dict[tuple[float, float], np.ndarray] = {}
         # The plain singles with many points, until one of their bands is found to be wrong.
         self._is_sound = np.zeros(len(observation), bool)
 
@@ -150,15 +151,17 @@ class _Search:
         odds = self._odds()[rows]
         return rows[odds[:, pair] < odds[:, single] - PLAIN_LEAD]
 
-    def _av_prior(self, hypothesis: Hypothesis, rows: np.ndarray) -> np.ndarray:
+    def _av_prior(self, hypothesis: Hypothesis) -> np.ndarray:
         """Its mean and spread: as given, or else from the distance, or else the family's own."""
-        around, usual = self.around[rows], hypothesis.families[0].usual_av
-        by_distance = np.minimum(AV_PER_PC * around.distance, MOST_AV_ASSUMED)
-        stated_error = np.nan_to_num(around.av_error, nan=AV_DOUBT * around.av + LEAST_AV_ERROR)
-        choices = [np.isfinite(around.av), np.isfinite(by_distance)]
-        mean = np.select(choices, [around.av, by_distance], usual[0])
-        spread = np.select(choices, [stated_error, by_distance * max(1, usual[1] / 0.5)], usual[1])
-        return np.column_stack([mean, spread.clip(LEAST_AV_ERROR)])
+        around, usual = self.around, hypothesis.families[0].usual_av
+        if usual not in self._av_priors:
+            by_distance = np.minimum(AV_PER_PC * around.distance, MOST_AV_ASSUMED)
+            error = np.nan_to_num(around.av_error, nan=AV_DOUBT * around.av + LEAST_AV_ERROR)
+            choices = [np.isfinite(around.av), np.isfinite(by_distance)]
+            mean = np.select(choices, [around.av, by_distance], usual[0])
+            spread = np.select(choices, [error, by_distance * max(1, usual[1] / 0.5)], usual[1])
+            self._av_priors[usual] = np.column_stack([mean, spread.clip(LEAST_AV_ERROR)])
+        return self._av_priors[usual]
 
     def _sweep(
         self,
@@ -181,7 +184,7 @@ class _Search:
         regime = np.column_stack([views[k][1].regime[start.node[:, k]] for k in (0, -1)])
         added = slack + self.mishaps.variance(start, rows)
         trial = Trial(
-            start.light, regime, start.av, self._av_prior(hypothesis, rows), added, *allowed
+            start.light, regime, start.av, self._av_prior(hypothesis)[rows], added, *allowed
         )
         deviates = self.deviates[: None if with_draws else 0]
         budget = FINE_BUDGET if cells else COARSE_BUDGET if with_draws else ROUGH_BUDGET
@@ -203,7 +206,8 @@ class _Search:
             fit.draws[..., k] = middle[fit.draws[..., k].astype(int)]
         fit.draws[..., 2:].clip(*LOG_SIZES, out=fit.draws[..., 2:])
         fit.is_bad[:], fit.was_tried[:] = start.is_bad, True
-        fit.log_evidence[:] += self.mishaps.log_prior(start.is_bad, rows)
+        if start.is_bad.any():
+            fit.log_evidence[:] += self.mishaps.log_prior(start.is_bad, rows)
         return fit, [w >= FAINTEST_CELL * w.max(axis=1, keepdims=True) for w in weights]
 
     def _coarse(self, n: int, wanted: np.ndarray) -> None:
@@ -215,7 +219,7 @@ class _Search:
         level = np.nan_to_num(self.observation.level)
         rough = Fit.empty(len(rows), level.shape[1], 0)
         rough.light[:, 0] = level[rows]
-        rough.av[:] = self._av_prior(hypothesis, rows)[:, 0]
+        rough.av[:] = self._av_prior(hypothesis)[rows, 0]
         rough.node[:, 0] = hypothesis.families[0].prior.argmax()
         moving = np.arange(len(rows))
         for _ in range(MOST_ROUGH_SWEEPS):

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from astropy.table import Table, vstack
 
+from secondlight.core.batch import overlapped, threads_for
 from secondlight.core.errors import InputError
 from secondlight.core.progress import track
 from secondlight.ultracool.blends import PAIR_RANGES, blend, contrasts, draw_of_type, draw_pairs
@@ -33,6 +34,19 @@ class RealObjects:
     secondary: np.ndarray
 
 
+@dataclass(frozen=True)
+class Case:
+    """Spectra of one `kind` of trial, with what is true of them."""
+
+    kind: str | np.ndarray
+    sample: Sample
+    truth: dict[str, np.ndarray]
+    secondary: np.ndarray | float = np.nan
+
+
+Fold = tuple[int, Model, list[Case]]
+
+
 class _Forgetful(Library):
     """A model that knew its own stars would score them as unseen, and so undo the leak."""
 
@@ -56,24 +70,40 @@ class Experiment:
         """The trials, and the model that the last of them used."""
         # Separate streams give every method the same folds and the same blends.
         splitting, training, testing = rng.spawn(3)
-        parts = []
-        folds = self.folds if self.split == "by-star" else 1
-        for fold, (seen, unseen) in enumerate(track(self._libraries(splitting), "Folds", folds)):
-            model = self.method.fit(seen, training)
-            # The standards type every spectrum, so no fold has left them out.
-            unseen = unseen[bundled_standards().recognise(unseen.sample) < 0]
-            if self.with_parallax:
-                unseen = unseen[np.isfinite(unseen.sample.known["absolute_j"])]
-            for part in self._synthetic_trials(model, unseen, self.blends // folds, testing):
-                part["fold"] = fold
-                parts.append(part)
+        count = self.folds if self.split == "by-star" else 1
+        folds = self._folds(splitting, training, testing, self.blends // count)
+        # One fold is tested while the next one trains.
+        tested = list(track(overlapped(self._tested, folds, threads_for(None)), "Folds", count))
+        parts, model = [part for own, _ in tested for part in own], tested[-1][1]
         if self.real and self.split == "by-star":
             model = self.method.fit(self.singles, training)
         for kind, objects in self.real.items():
             refuse_shared_stars(self.singles, objects.sample, objects.files)
             truth = {"star": objects.files, "true_primary": objects.primary}
-            parts.append(self._trials(model, kind, objects.sample, truth, objects.secondary))
+            parts.append(self._trials(model, Case(kind, objects.sample, truth, objects.secondary)))
         return vstack(parts), model
+
+    def _folds(
+        self,
+        splitting: np.random.Generator,
+        training: np.random.Generator,
+        testing: np.random.Generator,
+        blends: int,
+    ) -> Iterator[Fold]:
+        for number, (seen, unseen) in enumerate(self._libraries(splitting)):
+            model = self.method.fit(seen, training)
+            # The standards type every spectrum, so no fold has left them out.
+            unseen = unseen[bundled_standards().recognise(unseen.sample) < 0]
+            if self.with_parallax:
+                unseen = unseen[np.isfinite(unseen.sample.known["absolute_j"])]
+            yield number, model, list(self._synthetic_cases(unseen, blends, testing))
+
+    def _tested(self, fold: Fold) -> tuple[list[Table], Model]:
+        number, model, cases = fold
+        parts = [self._trials(model, case) for case in cases]
+        for part in parts:
+            part["fold"] = number
+        return parts, model
 
     def _libraries(self, rng: np.random.Generator) -> Iterator[tuple[Library, Library]]:
         if self.split != "by-star":
@@ -84,9 +114,9 @@ class Experiment:
             refuse_shared_stars(seen, unseen.sample, unseen.files)
             yield seen, unseen
 
-    def _synthetic_trials(
-        self, model: Model, stars: Library, count: int, rng: np.random.Generator
-    ) -> Iterator[Table]:
+    def _synthetic_cases(
+        self, stars: Library, count: int, rng: np.random.Generator
+    ) -> Iterator[Case]:
         pair = draw_pairs(stars, count, rng, PAIR_RANGES[self.method.forest.pair_range])
         alone = stars
         if self.split == "by-star":
@@ -110,28 +140,22 @@ class Experiment:
         kinds = np.where(
             self.with_parallax & (singles.known["distance"] >= NEARBY), DISTANT, "single"
         )
-        yield self._trials(model, kinds, singles, of_singles)
-        yield self._trials(model, "blend", blends, of_blends, secondary.types)
+        yield Case(kinds, singles, of_singles)
+        yield Case("blend", blends, of_blends, secondary.types)
         if self.with_parallax:
             # These blends owe nothing to the relation that gives the methods their flux ratios.
-            yield self._trials(model, f"single{BLIND}", singles.without_parallaxes(), of_singles)
+            yield Case(f"single{BLIND}", singles.without_parallaxes(), of_singles)
             blind = blends.without_parallaxes()
-            yield self._trials(model, f"blend{BLIND}", blind, of_blends, secondary.types)
+            yield Case(f"blend{BLIND}", blind, of_blends, secondary.types)
 
-    def _trials(
-        self,
-        model: Model,
-        kind: str | np.ndarray,
-        sample: Sample,
-        truth: dict[str, np.ndarray],
-        secondary: np.ndarray | float = np.nan,
-    ) -> Table:
+    def _trials(self, model: Model, case: Case) -> Table:
         """Trials hold as many pairs as singles, so their probabilities are at even odds."""
-        table = apply(model, sample, Choices(self.false_positive_rate, "even"))
-        table.add_columns([kind, self.method.name], [0, 0], ["kind", "method"])
+        truth = case.truth
+        table = apply(model, case.sample, Choices(self.false_positive_rate, "even"))
+        table.add_columns([case.kind, self.method.name], [0, 0], ["kind", "method"])
         for name in ("star", "other_star"):
             table[name] = truth.get(name, truth["star"]).astype(str)
-        table["true_primary"], table["true_secondary"] = truth["true_primary"], secondary
+        table["true_primary"], table["true_secondary"] = truth["true_primary"], case.secondary
         for name in CONTRASTS:
             table[f"true_{name}"] = truth.get(f"true_{name}", np.nan)
         return table

@@ -8,7 +8,6 @@ from typing import cast
 import numpy as np
 from astropy.table import Table
 
-from secondlight.core.arrays import batches
 from secondlight.core.errors import UsageError
 from secondlight.core.files import PathLike
 from secondlight.core.matching import base_name
@@ -27,7 +26,6 @@ from secondlight.ultracool.registry import DEFAULT
 from secondlight.ultracool.sample import Sample
 from secondlight.ultracool.standards import standards
 from secondlight.workflows.spectrum_files import (
-    BATCH,
     Batch,
     Item,
     Loaded,
@@ -112,27 +110,19 @@ class Classifier:
 
     def solutions(self, rows: Table, items: Sequence[Item]) -> Iterator[Solution | None]:
         """One for each row, in order; None where there is no spectrum to draw."""
-        by_name = {item.name: item for item in items}
-        for part in batches(rows, BATCH):
-            files = part["file"].tolist()
-            holders = dict.fromkeys(file if file in by_name else holder_of(file) for file in files)
-            loaded = load([by_name[name] for name in holders], self.units)
-            place = {name: n for n, name in enumerate(loaded.names)}
-            sample = self._known(loaded)[0][np.array([place[file] for file in files])]
-            types = standards().match(sample)[0]
-            is_ok = np.asarray(part["status"] == "ok")
-            explained = iter(
-                cast(Explaining, self.model).explain(sample[is_ok], types[is_ok], self.choices)
-                if is_ok.any()
-                else ()
-            )
-            for row, flux, error in zip(part, sample.flux, sample.error, strict=True):
-                if row["status"] == "ok":
-                    solution = solution_of(row, flux, error, next(explained))
-                    described(solution.samples, LEGEND)
-                    yield solution
-                else:
-                    yield refusal_of(row, flux, error)
+        loaded = load(items, self.units)
+        place = {name: n for n, name in enumerate(loaded.names)}
+        sample = self._known(loaded)[0][np.array([place[file] for file in rows["file"].tolist()])]
+        types, is_ok = standards().match(sample)[0], np.asarray(rows["status"] == "ok")
+        explain = cast(Explaining, self.model).explain
+        explained = explain(sample[is_ok], types[is_ok], self.choices) if is_ok.any() else iter(())
+        for row, flux, error in zip(rows, sample.flux, sample.error, strict=True):
+            if row["status"] == "ok":
+                solution = solution_of(row, flux, error, next(explained))
+                described(solution.samples, LEGEND)
+                yield solution
+            else:
+                yield refusal_of(row, flux, error)
 
     def _known(self, loaded: Loaded) -> tuple[Sample, dict[str, np.ndarray]]:
         sample, matches = loaded.matched(self.matcher)

@@ -1,10 +1,13 @@
 """`ultracool classify`."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 
 import numpy as np
 from astropy.table import Table, vstack
 
+from secondlight.core.arrays import batches
 from secondlight.core.batch import Runner
 from secondlight.core.destination import FIGURES, PAGE, TABLE
 from secondlight.core.files import PathLike
@@ -32,9 +35,17 @@ from secondlight.workflows.results import (
     collect,
     run_in_parts,
 )
-from secondlight.workflows.spectrum_files import Item, Spectra, batches_of, grouped, list_given
+from secondlight.workflows.spectrum_files import (
+    Item,
+    Spectra,
+    batches_of,
+    grouped,
+    items_of,
+    list_given,
+)
 from secondlight.workflows.ultracool_columns import LEGEND
 
+FIGURES_AT_ONCE = 125
 # What tells which rows are of one object, and whether they agree.
 COMPARED = ["file", "name", "ra", "dec", "status", "spectral_type", "is_candidate", "repeats"]
 
@@ -101,18 +112,18 @@ def classify(
         items = grouped([entry for one in reading for entry in one.entries(units)], combine)
     classifier = classifier.matching(astrometry, items)
 
-    batches = list(batches_of(items))
+    tasks = list(batches_of(items))
     on_disk = all(item.paths for item in items)
     runner = Runner(scheduler, jobs, threads=not on_disk)
-    beside = output if on_disk and len(batches) > 1 else None
-    done = run_in_parts(runner, classifier, batches, "Classifying", beside)
+    beside = output if on_disk and len(tasks) > 1 else None
+    done = run_in_parts(runner, classifier, tasks, "Classifying", beside)
     parts = done.read()
     if combine is None:
         parts = _with_agreement(parts, vstack(list(done.read(COMPARED))))
     settings = classifier.settings | {"model": model}
     table = collect((described(part, LEGEND, **settings) for part in parts), output)
     _note_findings(table)
-    Pictures(report, figures, figure_format, jobs).write(section(table, items, classifier))
+    Pictures(report, figures, figure_format, jobs).write(section(table, items, classifier, runner))
     return table
 
 
@@ -164,13 +175,25 @@ def _note_findings(table: Table) -> None:
             note(f"a row was found but not used, as the astrometry column says: {some(doubted)}")
 
 
-def section(table: Table, items: Sequence[Item], classifier: Classifier) -> Section:
+def section(
+    table: Table, items: Sequence[Item], classifier: Classifier, runner: Runner | None = None
+) -> Section:
+    """Given the `runner` that made the table, figures come from workers that are already warm."""
+    by_name = {item.name: item for item in items}
+
     def plots(rows: np.ndarray) -> Iterator[Decomposition | None]:
-        return (
-            one.decomposition if one else None for one in classifier.solutions(table[rows], items)
-        )
+        parts = batches(table[rows], FIGURES_AT_ONCE)
+        tasks = [(part, items_of(part, by_name)) for part in parts]
+        draw = partial(_decompositions, classifier)
+        return chain.from_iterable((runner or Runner(jobs=1)).map(draw, tasks, "Explaining"))
 
     can = classifier.method.can
     cited = citations.of_ultracool(table, can.cites)
     drawn = plots if can.explains else None
     return Section("Ultracool binaries", table, RANKED_BY, closing_line(table), cited, drawn)
+
+
+def _decompositions(
+    classifier: Classifier, task: tuple[Table, list[Item]]
+) -> list[Decomposition | None]:
+    return [one.decomposition if one else None for one in classifier.solutions(*task)]

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from astropy.table import Table
 
+from secondlight.core import store
 from secondlight.core.columns import Columns
 from secondlight.core.destination import TABLE, Folder
 from secondlight.core.errors import InputError, UsageError
@@ -28,6 +29,10 @@ from secondlight.ultracool.trials import Experiment
 from secondlight.workflows.results import FigureFormat
 
 SAMPLE = {"spectral_type": ["spt", "type"], "snr": ["s/n"], "status": [], "is_candidate": []}
+TRIAL_COLUMNS = (
+    *("kind", "method", "star", "other_star", "true_primary", "true_secondary"),
+    *("spectral_type", "snr", "is_candidate", "false_alarm", "j_excess"),
+)
 
 
 @command("ultracool population", output=Folder(["shares.csv", "types.csv", "types.{figure}"]))
@@ -112,7 +117,7 @@ def binary_fraction(
 
     Args:
         sample: Each object's `spectral_type` and `snr`, as `classify` writes them.
-        output: Folder to write.
+        output: Table to write. Its extension picks the format.
         limited_by: How the sample was chosen.
         candidates: Their count; by default from `is_candidate`.
         method: The method that found them, whose recall is then measured.
@@ -154,24 +159,15 @@ def binary_fraction(
     if not 0 <= candidates <= len(types):
         raise UsageError(f"there cannot be {candidates} candidates among {len(types)} objects")
 
-    rng = np.random.default_rng(seed)
-    if evaluation is None:
-        experiment = Experiment(
-            Method(method), bundled_singles(), false_positive_rate=false_positive_rate
-        )
-        trials, _ = experiment.run(rng)
-    else:
-        Job.current().reads(saved := Path(evaluation, "trials.parquet"))
-        trials = read_table(saved, {}, "kind", "is_candidate").table
-        for name in (name for name in trials.colnames if trials[name].dtype.kind == "f"):
-            trials[name] = np.ma.filled(trials[name], np.nan)
-        if "false_alarm" in trials.colnames:
-            trials["is_candidate"] = trials["false_alarm"] <= false_positive_rate
+    trials = _bundled_trials(method, seed) if evaluation is None else _saved_trials(evaluation)
+    if "false_alarm" in trials.colnames:
+        trials["is_candidate"] = trials["false_alarm"] <= false_positive_rate
     if "binary_score" in table and not _are_alike(table, Columns(trials, {})):
         raise UsageError(
             "the sample was scored by another method, or differs in its use of parallaxes; pass "
             "the same --method, or an --evaluation that was made in the same way"
         )
+    rng = np.random.default_rng(seed)
     binaries = (assumptions or Population()).simulate(rng)
     result = fraction.binary_fraction(
         types, snr, candidates, limited_by, binaries, Scorer(trials, rng)
@@ -179,6 +175,24 @@ def binary_fraction(
     described(result, {}, method=evaluation or method, seed=seed)
     Job.current().write_table(result, output)
     return result
+
+
+def _bundled_trials(method: MethodName, seed: int) -> Table:
+    """They take long to make and do not depend on the sample, so they are kept."""
+
+    def run() -> store.Arrays:
+        trials, _ = Experiment(Method(method), bundled_singles()).run(np.random.default_rng(seed))
+        return {name: np.asarray(trials[name]) for name in TRIAL_COLUMNS if name in trials.colnames}
+
+    return Table(store.cached(f"trials-{method}-{seed}", ["scikit-learn"], run))
+
+
+def _saved_trials(evaluation: PathLike) -> Table:
+    Job.current().reads(saved := Path(evaluation, "trials.parquet"))
+    trials = read_table(saved, {}, "kind", "is_candidate").table
+    for name in (name for name in trials.colnames if trials[name].dtype.kind == "f"):
+        trials[name] = np.ma.filled(trials[name], np.nan)
+    return trials
 
 
 def _are_alike(*results: Columns) -> bool:

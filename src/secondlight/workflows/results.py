@@ -25,7 +25,7 @@ FigureFormat = Literal["png", "pdf", "svg"]
 
 RANKED_BY = ("is_candidate", "binary_score", "binary_fraction")
 FLAG, EXPECTED_FALSE = "is_candidate", "expected_false"
-FIGURES_AT_ONCE = (16, 100)  # the fewest and the most
+FIGURES_AT_ONCE = (16, 250)  # the fewest and the most
 
 
 def run_in_parts(
@@ -126,7 +126,7 @@ class Pictures:
             status = np.asarray(section.table["status"])
             rows = np.argsort(status != "ok", kind="stable")
             rows = rows[status[rows] != SCREENED]
-            self._save(filter(None, track(section.plots(rows), "Fitting figures", len(rows))))
+            self._save(filter(None, section.plots(rows)))
 
     def _save(self, plots: Iterable[Decomposition]) -> None:
         from secondlight.reports.folder import save_figures

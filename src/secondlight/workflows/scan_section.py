@@ -9,6 +9,7 @@ import numpy as np
 from astropy.table import Table
 
 from secondlight.core.batch import overlapped, threads_for
+from secondlight.core.progress import track
 from secondlight.gaia.xp import NO_ID, Xp
 from secondlight.reports import citations
 from secondlight.reports.html import Section
@@ -42,7 +43,8 @@ def section(
             threads=threads_for(jobs),
         )
         holders = {*files, *map(holder_of, files)}
-        found = dict(_curves(drawing, [s for s in sources if getattr(s, "name", "") in holders]))
+        curves = _curves(drawing, [s for s in sources if getattr(s, "name", "") in holders])
+        found = dict(track(curves, "Explaining", len(rows)))
         for row, key in zip(wanted, _keys(files, wanted["source_id"], wanted["snr"]), strict=True):
             name = Path(key[0]).name if key[1] == NO_ID else str(key[1])
             yield found[key][0].decomposition(found[key][1], name, row) if key in found else None

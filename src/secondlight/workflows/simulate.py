@@ -1,7 +1,8 @@
 """`whitedwarf simulate` and `whitedwarf completeness`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import astuple
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 from astropy.table import Table, vstack
 
+from secondlight.core.arrays import batches
+from secondlight.core.batch import Runner
 from secondlight.core.destination import FIGURE, TABLE, Folder
 from secondlight.core.errors import UsageError
 from secondlight.core.files import PathLike
@@ -17,14 +20,17 @@ from secondlight.core.metrics import Rate
 from secondlight.core.output import described
 from secondlight.core.progress import track
 from secondlight.gaia.columns import xp_to_arrow
+from secondlight.gaia.xp import Xp
 from secondlight.sed.grid_files import load_grid
 from secondlight.sed.grids import bundled_grid
 from secondlight.whitedwarf import mock
 from secondlight.whitedwarf.catalogue import Catalogue
 from secondlight.whitedwarf.scanner import Scanner
 from secondlight.workflows.convert import write_xp
+from secondlight.workflows.results import prepare
 
-CHUNK = 4000
+CHUNK, TRIALS_AT_ONCE = 4000, 1000
+CELL = ("g_mag", "wd_teff", "companion_teff")
 SURVEY = Folder(["truth.csv", "xp.parquet", "catalogue.csv", "photometry.csv", "labels.csv"])
 
 
@@ -155,40 +161,14 @@ def completeness(
             raise UsageError(f"this grid covers {grid.teff.min():.0f} to {grid.teff.max():.0f} K")
     if trials < 1 or not 0.2 <= wd_mass <= 1.3:
         raise UsageError("give one trial or more, and a white dwarf mass of 0.2 to 1.3")
-    rows = []
-    for g, hot, cool in track(
-        list(product(sorted(g_mag), sorted(wd_teff), [*sorted(companion_teff), np.nan])),
-        "Injecting",
-    ):
-        cell = {"g_mag": g, "wd_teff": hot, "companion_teff": cool, "wd_mass": wd_mass}
-        stars = Table({name: np.full(trials, float(value)) for name, value in cell.items()})
-        stars["is_helium"], stars["source_id"] = False, np.arange(trials)
-        truth, flux = universe.place(stars, rng)
-        known = (
-            Catalogue.read(mock.observe_catalogue(truth, flux, rng)[0]) if with_parallax else None
-        )
-        scored = Scanner(catalogue=known).score(mock.observe_xp(np.arange(trials), flux, rng))
-        rows.append(
-            (
-                g,
-                hot,
-                cool,
-                np.median(truth["companion_fraction"]),
-                *asdict(Rate.of(scored["is_candidate"])).values(),
-            )
-        )
+    cells = list(product(sorted(g_mag), sorted(wd_teff), [*sorted(companion_teff), np.nan]))
+    parts = batches(cells, max(1, TRIALS_AT_ONCE // trials))
+    tasks = list(zip(parts, rng.spawn(len(parts)), strict=True))
+    inject = partial(_injected, universe, wd_mass, trials, with_parallax)
+    prepare(lambda: Scanner().score(Xp.of_fault("")))
     table = Table(
-        rows=rows,
-        names=[
-            "g_mag",
-            "wd_teff",
-            "companion_teff",
-            "companion_fraction",
-            "flagged",
-            "low",
-            "high",
-            "n",
-        ],
+        rows=[row for rows in Runner(threads=True).map(inject, tasks, "Injecting") for row in rows],
+        names=[*CELL, "companion_fraction", "flagged", "low", "high", "n"],
     )
     described(
         table,
@@ -205,3 +185,26 @@ def completeness(
 
         write_figure(draw_completeness(table), figure)
     return table
+
+
+def _injected(
+    universe: mock.Universe,
+    wd_mass: float,
+    trials: int,
+    with_parallax: bool,
+    task: tuple[list[tuple[float, float, float]], np.random.Generator],
+) -> list[tuple]:
+    """For each cell: itself, its companions' share of the light, and the rate that is flagged."""
+    cells, rng = task
+    stars = Table(np.repeat(cells, trials, axis=0).astype(float), names=CELL)
+    ids = np.arange(len(stars))
+    stars["source_id"], stars["wd_mass"], stars["is_helium"] = ids, float(wd_mass), False
+    truth, flux = universe.place(stars, rng)
+    known = Catalogue.read(mock.observe_catalogue(truth, flux, rng)[0]) if with_parallax else None
+    scored = Scanner(catalogue=known).score(mock.observe_xp(ids, flux, rng))
+    shares = np.median(np.reshape(truth["companion_fraction"], (-1, trials)), axis=1)
+    rates = map(Rate.of, np.reshape(scored["is_candidate"], (-1, trials)))
+    return [
+        (*cell, share, *astuple(rate))
+        for cell, share, rate in zip(cells, shares, rates, strict=True)
+    ]

@@ -1,13 +1,14 @@
 """Bringing ultracool spectra from files, or from memory, onto the grid."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from astropy.table import Table
 
 from secondlight.core.errors import InputError
 from secondlight.core.files import MEGABYTE, PathLike
@@ -127,6 +128,12 @@ def object_names(files: Sequence[str], objects: TableLike) -> list[str]:
 def holder_of(name: str) -> str:
     """`a.fits` for `a.fits[2]`."""
     return name.rpartition("[")[0] if name.endswith("]") else name
+
+
+def items_of(rows: Table, by_name: Mapping[str, Item]) -> list[Item]:
+    """Those that these rows of a result came from, each once."""
+    names = (file if file in by_name else holder_of(file) for file in rows["file"].tolist())
+    return [by_name[name] for name in dict.fromkeys(names)]
 
 
 def grouped(entries: Sequence[Entry], objects: TableLike) -> list[Repeats]:

@@ -9,7 +9,7 @@ from secondlight.core.destination import ECHOED_TABLE
 from secondlight.core.errors import UsageError
 from secondlight.core.files import PathLike, suffix
 from secondlight.core.job import Job, command
-from secondlight.core.journal import intervals
+from secondlight.core.journal.shared import intervals
 from secondlight.core.options import listed
 from secondlight.core.tables import TableLike, read_table
 from secondlight.reports.columns import key_columns
