@@ -83,6 +83,18 @@ def test_the_shortcuts_change_few_verdicts(mock, monkeypatch):
     assert np.nanmedian(np.abs(fast["wd_teff"] / slow["wd_teff"] - 1)) < 0.01
 
 
+def test_sparing_sound_stars_the_bad_band_trials_changes_no_verdict(mock, monkeypatch, rng):
+    table = Table.read(mock / "photometry.csv")[:150]
+    for band in ("GALEX/GALEX.NUV", "2MASS/2MASS.J", "WISE/WISE.W1"):
+        table[band] += rng.choice([-1.5, 0, 1], len(table), p=[0.1, 0.8, 0.1])
+    given = {"xp": mock / "xp.parquet", "ids": table["source_id"].tolist(), "photometry": table}
+    fast = scan(**given)
+    monkeypatch.setattr(engine, "MANY_POINTS", np.inf)
+    slow = scan(**given)
+    assert fast["is_candidate"].any() and all(fast["is_candidate"] == slow["is_candidate"])
+    assert np.nanmax(np.abs(fast["wd_teff"] / slow["wd_teff"] - 1)) < 0.03
+
+
 def test_photometry_finds_companions_that_the_spectrum_misses(mock, truth):
     alone, joint = (
         scan(mock / "xp.parquet", catalogue=mock / "catalogue.csv", photometry=table)
