@@ -162,6 +162,18 @@ def test_a_binary_fraction_follows_the_count_and_the_limit(evaluation):
     )
 
 
+def test_kept_trials_serve_any_false_positive_rate(monkeypatch):
+    def false_alarms(rate):
+        sample = Table({"spectral_type": ["L2"] * 400, "snr": [80.0] * 400})
+        options = {"candidates": 100, "limited_by": "volume", "method": "templates", "seed": 3}
+        result = secondlight.binary_fraction(sample, false_positive_rate=rate, **options)
+        return result["expected_false_alarms"][0]
+
+    usual = false_alarms(0.05)
+    monkeypatch.setattr("secondlight.ultracool.trials.Experiment.run", lambda *_: 1 / 0)
+    assert false_alarms(0.05) == usual < 40 < 60 < false_alarms(0.3)
+
+
 def test_the_population_has_the_papers_shape():
     shares = secondlight.population(later_than_t9="drop")
     share = dict(shares[shares["assumptions"] == "as given"]["group", "share"].iterrows())

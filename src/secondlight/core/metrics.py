@@ -16,7 +16,10 @@ class Rate:
 
     @classmethod
     def of(cls, outcomes: np.ndarray) -> "Rate":
-        """The share of independent outcomes that are true, with Wilson's interval."""
+        """The share of independent outcomes that are true, with Wilson's interval.
+
+        That is (p + z²/2n ± √(z² p (1 − p) / n + z⁴/4n²)) / (1 + z²/n).
+        """
         size = len(outcomes)
         if not size:
             return cls(np.nan, np.nan, np.nan, 0)

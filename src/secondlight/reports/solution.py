@@ -115,19 +115,10 @@ class Solution:
                     f"{value} ({low} to {high}) {row.columns[name].unit or ''}".strip()
                 )
         about = ", if this is a pair" * ("primary_type" in row.colnames)
+        names = ("status", "spectral_type", "verdict", "best_model", *VETTED_BY, "notes")
+        result = {n: _shown(row[n]) for n in names if n in row.colnames and n not in estimates}
         parts = {
-            "Result": {
-                name: _shown(row[name])
-                for name in (
-                    "status",
-                    "spectral_type",
-                    "verdict",
-                    "best_model",
-                    *VETTED_BY,
-                    "notes",
-                )
-                if name in row.colnames and name not in estimates and _shown(row[name]) != UNKNOWN
-            },
+            "Result": {name: value for name, value in result.items() if value != UNKNOWN},
             "Probability": {k: f"{p:.3f}" for k, p in self.probabilities.items() if p >= 0.001},
             f"Median (68% interval){about}": estimates,
         }
@@ -137,10 +128,6 @@ class Solution:
 def _shown(value: object) -> str:
     if not isinstance(value, float | np.floating):
         return UNKNOWN if value is np.ma.masked else str(value) or UNKNOWN
-    return (
-        UNKNOWN
-        if np.isnan(value)
-        else f"{value:.0f}"
-        if abs(float(value)) > 100
-        else f"{value:.3g}"
-    )
+    if np.isnan(value):
+        return UNKNOWN
+    return f"{value:.0f}" if abs(float(value)) > 100 else f"{value:.3g}"

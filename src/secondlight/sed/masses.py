@@ -17,8 +17,8 @@ Envelope = Literal["thick", "thin"]
 SOLAR_RADIUS_PC = 2.25461e-8
 SOLAR_TEFF = 5772.0
 SOLAR_LOGG = 4.438
-BROWN_DWARF_TEFF = 2250.0
-EXTREMELY_LOW_MASS = 0.3
+BROWN_DWARF_TEFF = 2250.0  # K, as in the paper
+EXTREMELY_LOW_MASS = 0.3  # M☉
 LOG_RADII = np.arange(-2.6, -1.0, 0.002)
 
 

@@ -158,6 +158,7 @@ def _two_nearest(
     second: np.ndarray,
     distances: np.ndarray,
 ) -> None:
+    """|x − w|² = |x|² − 2 (w·x − |w|²/2), so the nearest neuron has the highest `score`."""
     count, norms = len(chunk), (chunk * chunk).sum(axis=1)
     for som, end in enumerate(ends):
         begin = ends[som - 1] if som else 0

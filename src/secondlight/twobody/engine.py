@@ -114,12 +114,12 @@ class _Search:
     def _try_common(self) -> np.ndarray:
         """Sweeps the common singles for every object, and returns which are plainly one of them."""
         hypotheses = self.engine.hypotheses
-        plain = np.zeros(len(self.observation), bool)
         singles = {h.name: n for n, h in enumerate(hypotheses) if h.is_common_single}
         for n in singles.values():
-            self._coarse(n, ~plain)
+            self._coarse(n, np.ones(len(self.observation), bool))
         places = np.array(list(singles.values()))
         best = places[self._odds()[:, places].argmax(axis=1)]
+        plain = np.zeros(len(best), bool)
         for n, hypothesis in enumerate(hypotheses):
             if hypothesis.common and hypothesis.families[1:]:
                 single = singles[hypothesis.families[0].name]

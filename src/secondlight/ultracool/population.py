@@ -82,6 +82,7 @@ class Population:
 
 
 def _power_law(limits: tuple[float, float], slope: float, uniform: np.ndarray) -> np.ndarray:
+    """Draws from dN/dx ∝ x^slope, by inverting its integral."""
     low, high = limits
     if slope == -1:
         return low * (high / low) ** uniform

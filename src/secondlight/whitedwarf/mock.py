@@ -163,6 +163,7 @@ def observe_catalogue(
 ) -> tuple[Table, Table]:
     """A catalogue under the Gaia archive's column names, and photometry with a column per band."""
     count, true_mags = len(truth), _magnitudes(flux)
+    # 0.217 mag is 20%. The growth with magnitude, here and in the parallaxes, is a round value.
     errors = np.hypot(0.012, 0.217 * 10 ** (0.3 * (true_mags - list(DEPTHS.values()))))
     mags = np.where(errors < 0.3, true_mags + errors * rng.normal(size=errors.shape), np.nan)
     g, bp, rp = mags[:, :3].T

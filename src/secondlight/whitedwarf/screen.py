@@ -33,7 +33,7 @@ def features(xp: Xp) -> tuple[np.ndarray, np.ndarray]:
 
 
 def log_odds(values: np.ndarray, network: store.Arrays) -> np.ndarray:
-    """That the full test is not needed."""
+    """That the full test is not needed. Each layer after the first gives max(x, 0) W + b."""
     values = values.astype(np.float32)
     for layer in range(int(network["layers"])):
         values = (values.clip(0) if layer else values) @ network[f"w{layer}"] + network[f"b{layer}"]

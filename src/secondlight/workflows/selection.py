@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from astropy.table import Table
 
+from secondlight.core.columns import Columns
 from secondlight.core.destination import ECHOED_TABLE
 from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import PathLike
@@ -151,36 +152,33 @@ def crossmatch(
         ours.aliases = SKY | {"source_id": [*SKY["source_id"], "name"]}  # as `fit` writes Gaia ids
     result, is_new = ours.table.copy(), np.ones(len(ours.table), bool)
     for number, source in enumerate(catalogues, 1):
-        theirs = read_table(source, SKY)
-        by_id = (
-            "source_id" in ours
-            and "source_id" in theirs
-            and ours.name("source_id") != "id" != theirs.name("source_id")
-        )
-        by_position = all(name in table for table in (ours, theirs) for name in ("ra", "dec"))
-        if not (by_id or by_position):
-            raise InputError(
-                f"{theirs.origin} and the candidates share neither source_id nor ra and dec"
-            )
-        found = np.zeros(len(result), bool)
-        unnamed = np.ones(len(theirs.table), bool)
-        if by_id:
-            their_ids = theirs.identifiers("source_id")
-            found = np.isin(ours.identifiers("source_id"), their_ids[their_ids != NO_ID])
-            unnamed = their_ids == NO_ID
-        if by_position and unnamed.any():
-            here, there = (degrees(table.text("ra"), table.text("dec")) for table in (ours, theirs))
-            motion = np.column_stack([ours.numbers("pmra"), ours.numbers("pmdec")])
-            own_epoch = np.nan_to_num(ours.numbers("ref_epoch"), nan=GAIA_EPOCH)
-            for years in (0 * own_epoch, epoch - own_epoch):
-                found |= nearest_within(moved(here, motion, years), there[unnamed], radius)[0] >= 0
-        name = "in_" + (
-            str(number)
-            if isinstance(source, Table)
-            else re.sub(r"\W", "_", Path(source).name.partition(".")[0])
-        )
+        found = _found_in(read_table(source, SKY), ours, radius, epoch)
+        stem = str(number) if isinstance(source, Table) else Path(source).name.partition(".")[0]
+        name = "in_" + re.sub(r"\W", "_", stem)
         result[f"{name}_{number}" if name in result.colnames else name] = found
         is_new &= ~found
     result["is_new"] = is_new
     Job.current().write_table(result, output)
     return result
+
+
+def _found_in(theirs: Columns, ours: Columns, radius: float, epoch: float) -> np.ndarray:
+    """A column that is just called `id` may be any catalogue's own numbering."""
+    by_id = all("source_id" in one and one.name("source_id") != "id" for one in (ours, theirs))
+    by_position = all(name in table for table in (ours, theirs) for name in ("ra", "dec"))
+    if not (by_id or by_position):
+        raise InputError(
+            f"{theirs.origin} and the candidates share neither source_id nor ra and dec"
+        )
+    found, unnamed = np.zeros(len(ours.table), bool), np.ones(len(theirs.table), bool)
+    if by_id:
+        their_ids = theirs.identifiers("source_id")
+        unnamed = their_ids == NO_ID
+        found = np.isin(ours.identifiers("source_id"), their_ids[~unnamed])
+    if by_position and unnamed.any():
+        here, there = (degrees(table.text("ra"), table.text("dec")) for table in (ours, theirs))
+        motion = np.column_stack([ours.numbers("pmra"), ours.numbers("pmdec")])
+        own_epoch = np.nan_to_num(ours.numbers("ref_epoch"), nan=GAIA_EPOCH)
+        for years in (0 * own_epoch, epoch - own_epoch):
+            found |= nearest_within(moved(here, motion, years), there[unnamed], radius)[0] >= 0
+    return found
