@@ -1,5 +1,6 @@
 """The archives' clients against strict stand-ins of our own, on loopback."""
 
+import csv
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from secondlight import InputError, UsageError
 from secondlight.archive import asking, services
 from secondlight.gaia import cuts
 from secondlight.gaia.calibration import corrected_coefficients
+from secondlight.gaia.ids import read_ids
 from secondlight.gaia.xp import DR4
 from secondlight.whitedwarf.binning import binning_matrix
 
@@ -69,6 +71,50 @@ def batch_sizes(server):
 
 def held(folder):
     return sorted(secondlight.scan(folder / "xp")["source_id"])
+
+
+def test_a_folder_keeps_the_rows_of_every_spectrum_in_it(hosts, stars, tmp_path):
+    def files():
+        texts = ((tmp_path / f"{name}.csv").read_text() for name in ("catalogue", "photometry"))
+        return [
+            sorted(sorted(row.items()) for row in csv.DictReader(text.splitlines()))
+            for text in texts
+        ]
+
+    ids = stars["source_id"][:6].tolist()
+    secondlight.fetch(ids, tmp_path)
+    whole = files()
+    assert len(secondlight.fetch(ids[4:], tmp_path)) == 2 and files() == whole
+    secondlight.fetch(ids[:2], tmp_path, catalogue=False)
+    assert files() == whole
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "'{0}\n'{1}\n",
+        "Gaia DR3 {0}\nGaia EDR3 {1}\n",
+        'designation\n"Gaia DR3 {0}"\n"Gaia DR3 {1}"\n',
+        "{0}, {1}\n",
+        "{0},\n{1},\n",
+        "# my stars\n{0}  # the brighter\n\n{1}\n",
+        "0\n{0}\n{1}\n",
+        "Gaia id\n{0}\n{1}\n",
+    ],
+)
+def test_a_list_of_ids_is_read_however_it_was_typed(text, tmp_path):
+    ids = [4472832130942575872, 5937083312263887616]
+    (tmp_path / "ids.txt").write_text(text.format(*ids))
+    assert read_ids(tmp_path / "ids.txt").tolist() == ids
+
+
+@pytest.mark.parametrize(
+    "text", ["name,source_id\na,7\nb,Gaia DR2 8\n", "Gaia DR2 7\n", "GaiaDR2\n7\n"]
+)
+def test_ids_of_an_earlier_release_are_refused(text, tmp_path):
+    (tmp_path / "ids.txt").write_text(text)
+    with pytest.raises(InputError, match="DR2 ids"):
+        read_ids(tmp_path / "ids.txt")
 
 
 def test_a_user_with_no_account_gets_everything_and_an_account_of_each_id(hosts, stars, tmp_path):

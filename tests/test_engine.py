@@ -65,7 +65,7 @@ def test_the_fast_engine_agrees_with_a_plain_sum(seed, is_pair):
     flux = rng.normal(true @ RESPONSE.matrix, error)
     around = Surroundings(*np.array([[100.0], [4.0], [0.0], [0.0], [np.nan], [np.nan]]))
     hypotheses = [Hypothesis("one", families[:1], 1, True), Hypothesis("two", families, 1, True)]
-    observation = Observation(flux[None], np.diag(error**2)[None], flux[None])
+    observation = Observation(flux[None], np.diag(error**2)[None], flux[None], np.nan * flux[None])
     best = engine.Engine(RESPONSE, hypotheses[: 1 + is_pair]).solve(observation, around).fits[-1]
     slow = plain_evidence(families, best, flux, error, 100, 4)
     assert best.log_evidence[0] == pytest.approx(slow, abs=0.3)
@@ -152,6 +152,25 @@ def test_one_bad_band_goes_and_no_other(band, change):
     (row,) = fit(table)
     assert row["is_candidate"] and row["wd_teff"] == pytest.approx(16_000, rel=0.08)
     assert f"fits no model, left out: {BANDS[band]}" in row["notes"].split("; ")
+
+
+def test_limits_that_the_fit_keeps_make_it_look_no_better_and_are_drawn_as_limits(rng):
+    table = photometry(HOT + COOL)
+    table["mag"] += rng.normal(0, 0.03, len(table))
+    table["is_limit"] = False
+    limits = table[:2].copy()
+    limits["band"], limits["mag"], limits["is_limit"] = (
+        ["WISE/WISE.W3", "WISE/WISE.W4"],
+        [11, 8],
+        True,
+    )
+    (plain,), limited = fit(table), inspect_white_dwarf(photometry=vstack([table, limits]))
+    for name in ("reduced_chi2", "vgf_b", "misfit"):
+        assert limited.row[name] == pytest.approx(plain[name], rel=0.05)
+    plot = limited.decomposition
+    assert np.isnan(plot.data[-2:]).all() and np.isnan(plot.limits[:-2]).all()
+    assert plot.limits[-1] == pytest.approx(8166 * 10 ** (-0.4 * 8), rel=1e-3)
+    assert "upper limit" in [text.get_text() for text in limited.plot().legends[0].texts]
 
 
 def test_a_mismatched_survey_goes_whole():

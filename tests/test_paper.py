@@ -88,6 +88,32 @@ def test_any_machine_readable_table_reads_back(tmp_path_factory, rows, about):
         assert np.abs(back["x"] - table["x"]).max() <= 0.051 * np.abs(table["x"][known]).max()
 
 
+def test_measurements_keep_the_digits_that_they_need(tmp_path):
+    (tmp_path / "stars.csv").write_text(
+        "name,ra,ra_error,parallax,parallax_error,mag,period,p_binary,age,age_low,age_high\n"
+        "a,77.8744123,0.05,4.44491,0.196,18.638,0.2866543,0.975123,2.5,2.1,3.3\n"
+        + "".join(f"b,1,0.05,4,0.2,17,1,0.5,{x},{x / 2},{2 * x}\n" for x in [0.00047, *[2] * 20])
+    )
+    names = ["name", "ra", "parallax", "parallax_error", "mag", "period", "p_binary", "age"]
+    for kind in ("mrt", "tex"):
+        secondlight.write_table(tmp_path / "stars.csv", tmp_path / f"a.{kind}", columns=names)
+    back = Table.read(tmp_path / "a.mrt", format="ascii.mrt")
+    assert list(back[0])[:7] == ["a", 77.874412, 4.44, 0.2, 18.638, 0.286654, 0.975]
+    assert back["age"][1] == 0.0005 and (back["ra"].unit, back["parallax"].unit) == ("deg", "mas")
+    cells = r"$77.874412$ & $4.44\pm0.20$ & $18.638$ & $0.286654$ & $0.975$"
+    assert cells in (tmp_path / "a.tex").read_text("utf-8")
+
+
+def test_a_long_name_costs_no_verdict_and_no_columns(binary_file, tmp_path):
+    solution = secondlight.inspect_ultracool(binary_file)
+    title = draw_decomposition(replace(solution.decomposition, title="x" * 130 + ": L5 + T5")).texts
+    assert title[0].get_text().endswith("x:\nL5 + T5")
+    secondlight.write_table(
+        Table({"name": ["x" * 130], "ra": [1.5], "dec": [2.5]}), tmp_path / "a.tex"
+    )
+    assert "$1.5$ & $2.5$" in (tmp_path / "a.tex").read_text("utf-8")
+
+
 def test_columns_that_do_not_fit_a_page_go_on_in_further_tables(tmp_path):
     wide = Table({"name": ["a star"]} | {f"column{n}": [100.5 + n] for n in range(25)})
     secondlight.write_table(wide, tmp_path / "a.tex")
@@ -198,6 +224,6 @@ def test_figures_that_share_their_axes_look_like_those_drawn_alone(binary_file, 
         np.asarray(Image.open(tmp_path / f"{n}.png").convert("L"), float) for n in "abc"
     )
     assert (first == second).all() and np.median(first) == 255
-    title = slice(0, 45)  # whose letters are set by another library
+    title = slice(0, 50)  # whose letters are set by another library
     assert np.abs(first - alone)[title.stop :].mean() < 0.5
     assert (255 - first[title]).sum() == pytest.approx((255 - alone[title]).sum(), rel=0.1)

@@ -165,7 +165,8 @@ def test_wide_tables_apply_flags_and_name_what_they_leave_out():
     assert source.is_limit.tolist() == [False, True, False]
     notes = " ".join(secondlight.fit(Table([row])).meta["notes"])
     assert (
-        "not used: HST/WFC3.F125W, Tmag" in notes and "1 of 1 rows: flagged by the survey" in notes
+        "not used: HST/WFC3.F125W, Tmag" in notes
+        and "1 of 1 rows lost bands: flagged by the survey" in notes
     )
 
 
@@ -224,3 +225,15 @@ def test_an_energy_counters_curve_becomes_a_photon_counters(tmp_path):
     document.to_xml(str(tmp_path / "a.xml"))
     response = read_bands([tmp_path / "a.xml"])["OAJ/JPAS.uJAVA"].response
     assert response[0] == pytest.approx(2 * response[1])
+
+
+def test_a_bands_column_name_serves_as_its_name_in_a_row(tmp_path):
+    names = ["umag", "gmag", "Jmag", "Kmag"]
+    rows = "".join(f"a,{name},15.5,0.03\n" for name in names)
+    (tmp_path / "a.csv").write_text(f"name,band,mag,mag_error\n{rows}a,Hmag,...,...\n")
+    (long,) = read_photometry(tmp_path / "a.csv", BANDS)
+    (wide,) = read_photometry(Table([{"name": "a"} | dict.fromkeys(names, 15.5)]), BANDS)
+    assert long.bands == wide.bands and len(long.bands) == 4
+    (tmp_path / "a.csv").write_text(f"name,band,mag,mag_error\n{rows}a,W3,>11.5,\n")
+    with pytest.raises(InputError, match="in row 5; mark limits in a column is_limit"):
+        read_photometry(tmp_path / "a.csv", BANDS)

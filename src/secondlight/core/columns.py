@@ -118,9 +118,11 @@ class Columns:
         text = self.text(wanted)
         try:
             return np.where(text == "", "nan", text).astype(float)
-        except ValueError as error:
-            value = str(error).rpartition(": ")[2].removeprefix("np.str_").strip("()")[:40]
-            raise InputError(f"column {self.name(wanted)} holds {value}, not a number") from None
+        except ValueError:
+            row, cell = next((n, x) for n, x in enumerate(text.tolist(), 1) if not _is_number(x))
+            advice = "; mark limits in a column is_limit" * cell.startswith(("<", ">"))
+            fault = f"holds {cell[:40]!r}, not a number, in row {row}{advice}"
+            raise InputError(f"column {self.name(wanted)} {fault}") from None
 
     def quantities(self, wanted: str, unit: str, below: float = np.inf) -> np.ndarray:
         """Numbers in `unit`, converted if the column names another."""
@@ -158,6 +160,14 @@ class Columns:
         if len(set(long)) > 1 and not any(str(n)[SPREADSHEET_DIGITS:].strip("0") for n in long):
             raise _rounded_ids(str(long[0]))
         return ids
+
+
+def _is_number(cell: str) -> bool:
+    try:
+        np.array(cell or "nan").astype(float)
+    except ValueError:
+        return False
+    return True
 
 
 def _identifier(cell: str) -> int:

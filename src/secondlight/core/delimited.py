@@ -19,23 +19,8 @@ from secondlight.core.notes import note
 SAMPLED_LINES = 200
 MOST_COLUMNS = 5000
 BLANKS = [
-    *(
-        "",
-        "nan",
-        "NaN",
-        "NAN",
-        "NA",
-        "<NA>",
-        "N/A",
-        "n/a",
-        "null",
-        "NULL",
-        "None",
-        "-",
-        "--",
-        "---",
-    ),
-    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!"),
+    *("", "nan", "NaN", "NAN", "NA", "<NA>", "N/A", "n/a", "null", "NULL", "None"),
+    *("-", "--", "---", "...", "\\nodata", "#N/A", "#DIV/0!", "#VALUE!", "#NUM!"),
 ]
 NUMBER = re.compile(r"[-+−]?(?:(?:\d[\d.,]*|[.,]\d+)(?:[eEdD][-+−]?\d+)?|inf|nan)", re.IGNORECASE)
 # A word or quoted phrase, with any unit that follows it: `flux (erg / s)`.

@@ -7,7 +7,6 @@ import re
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,8 @@ from astropy.io import fits
 
 from secondlight.core.columns import plain
 from secondlight.core.errors import InputError, parsing
-from secondlight.core.files import BUNDLED, MEGABYTE
+from secondlight.core.files import MEGABYTE
+from secondlight.core.headers import released_headers
 from secondlight.core.journal.shared import is_unedited
 
 FIGURE_FORMATS = (".png", ".pdf", ".svg")
@@ -32,14 +32,6 @@ XP_COLUMN = re.compile(r"[br]p_coefficient(s|_errors|_correlations)|flux(_error)
 def seal(command: str, columns: Sequence[str]) -> str:
     """Part of a table's provenance. Libraries keep that when a user adds a column; this breaks."""
     return f"{command.replace(' ', '-')}/{zlib.crc32(' '.join(map(plain, columns)).encode()):08x}"
-
-
-@cache
-def released_headers() -> dict[tuple[str, ...], str]:
-    """Every fixed header that a release has written, with its command."""
-    lines = (BUNDLED / "headers.txt").read_text(encoding="utf-8").splitlines()
-    entries = (line.split(": ") for line in lines if not line.startswith("#"))
-    return {tuple(header.split()): command for command, header in entries}
 
 
 @dataclass(frozen=True)

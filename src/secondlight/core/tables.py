@@ -1,7 +1,7 @@
 """One table of named columns, from memory or from all the tables of a file."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -22,14 +22,16 @@ def origin_of(source: TableLike) -> str:
     return "the table" if isinstance(source, Table) else str(source)
 
 
-def read_table(source: TableLike, aliases: Aliases, *required: str) -> Columns:
+def read_table(
+    source: TableLike, aliases: Aliases, *required: str, rewrite: Callable[[str], str] = str
+) -> Columns:
     """The rows of every table that has the `required` columns. Any other table is named."""
     origin = origin_of(source)
     with naming(origin):
         if isinstance(source, Table):
             parts = [Columns(source, aliases, origin)]
         else:
-            blocks = read_blocks(source, every_name(aliases))
+            blocks = read_blocks(source, every_name(aliases), rewrite=rewrite)
             parts = [Columns(table, aliases, origin) for table in tables_in(blocks)]
         known = [[name for name in required or aliases if name in part] for part in parts]
         fullest = max(known, key=len)
@@ -40,7 +42,7 @@ def read_table(source: TableLike, aliases: Aliases, *required: str) -> Columns:
                 used.append(part)
             else:
                 note(f"skipped table {number} of {origin}, which has no {', '.join(fullest[:4])}")
-        return Columns(_stacked(used), aliases, origin)
+        return Columns(stacked(used), aliases, origin)
 
 
 def tables_in(blocks: Sequence[Block]) -> list[Table]:
@@ -49,7 +51,7 @@ def tables_in(blocks: Sequence[Block]) -> list[Table]:
     return tables
 
 
-def _stacked(parts: list[Columns]) -> Table:
+def stacked(parts: list[Columns]) -> Table:
     """Each column takes the name, and the unit, that it has in the first table that holds it."""
     if len(parts) == 1:
         return parts[0].table

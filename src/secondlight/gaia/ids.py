@@ -16,17 +16,45 @@ from secondlight.gaia.columns import ID_ALIASES
 from secondlight.gaia.xp import DR3, DR4, NO_ID, RELEASES, Release, look_up
 
 Ids = TableLike | Sequence[int | str]
+LISTED_ID = re.compile(r"""['"]*(Gaia +E?DR\d +)?\d+"?""", re.IGNORECASE)
 
 
 def id_table(source: Ids) -> Columns:
     """A table with `source_id`, from one that has it or from a bare list."""
     if not isinstance(source, Table | str | os.PathLike):
         source = Table({"source_id": source})
-    table = read_table(source, ID_ALIASES)
+    table = read_table(source, ID_ALIASES, rewrite=with_header)
     if len(table.table.colnames) == 1:
         table.aliases = {"source_id": table.table.colnames}
     table.require("source_id")
+    name = table.name("source_id")
+    words = table.text("source_id").tolist() if table.table[name].dtype.kind in "OSU" else []
+    if earlier := re.search(r"(?i)dr[ _]?[12]\b", " ".join([name.replace("_", " "), *words])):
+        raise InputError(
+            f"{table.origin} has {earlier[0].upper()} ids, which can be other stars' in DR3; "
+            "turn them into DR3's with the archive's dr2_neighbourhood"
+        )
     return table
+
+
+def with_header(text: str) -> str:
+    """A list of ids as people type it, as a table of one column; any other text as it is."""
+    bare = (line.partition("#")[0].strip(" \t,;") for line in text.splitlines())
+    lines = list(filter(None, bare))
+    if len(lines) == 1 and re.fullmatch(r"\d{7,}([\s,;]+\d{7,})+", lines[0]):
+        lines = re.findall(r"\d+", lines[0])
+    # pandas heads a list that has no name with a 0.
+    has_header = bool(lines[1:]) and (
+        (lines[0] == "0" and len(lines[1]) > 6) or not LISTED_ID.fullmatch(lines[0])
+    )
+    header, rows = (lines[0], lines[1:]) if has_header else ("0", lines)
+    if not rows or re.search(r"[,;\t|]", header) or not all(map(LISTED_ID.fullmatch, rows)):
+        return text
+    releases = {match[1].upper() for row in rows if (match := re.search(r"(?i)(DR\d) ", row))}
+    if len(releases) > 1:
+        raise InputError(f"mixes ids of {' and '.join(sorted(releases))}; give each its own list")
+    header = f"Gaia_{releases.pop()}" if releases else "source_id" if header == "0" else header
+    return "\n".join([header.replace(" ", "_"), *(row.split()[-1].strip("'\"") for row in rows)])
 
 
 def read_ids(source: Ids | Columns) -> np.ndarray:
@@ -41,7 +69,7 @@ def read_ids(source: Ids | Columns) -> np.ndarray:
 def release_of(table: Columns) -> Release | None:
     """As far as the ids' column, a designation, `ref_epoch` or a second column of ids tells it."""
     name, first = table.name("source_id"), Columns(table.table[:1], table.aliases)
-    if named := re.search(r"dr ?([34])", " ".join([name, *first.text("source_id")]).lower()):
+    if named := re.search(r"dr[ _]?([34])", " ".join([name, *first.text("source_id")]).lower()):
         return RELEASES[f"dr{named[1]}"]
     if "dr3_source_id" in table:
         return DR4

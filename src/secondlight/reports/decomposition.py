@@ -14,9 +14,9 @@ from secondlight.reports.figures import COLUMN_WIDTH, DPI, FONT_SIZE
 from secondlight.reports.plot import STYLES, Decomposition, Frame, Role
 
 # In inches. Margins are fixed, since working them out would take most of a figure's time.
-HEAD, NAMES, FLUX, RESIDUALS, FOOT, LEFT, RIGHT = 0.52, 0.3, 1.55, 0.65, 0.36, 0.58, 0.14
+HEAD, NAMES, FLUX, RESIDUALS, FOOT, LEFT, RIGHT = 0.56, 0.3, 1.55, 0.65, 0.36, 0.58, 0.14
 PANEL = NAMES + FLUX + RESIDUALS + FOOT
-TITLE = 0.125  # from the top to its middle
+TITLE = 0.135  # from the top to its middle
 LONGEST_TITLE = 58
 
 Curve = tuple[np.ndarray, np.ndarray]
@@ -43,7 +43,7 @@ class Sheet:
             bottom.set(yticks=[-reach / 2, 0, reach / 2], ylim=(-reach, reach))
 
     def show(self, plot: Decomposition) -> None:
-        self.title.set_text("\n".join(textwrap.wrap(plot.title, LONGEST_TITLE, max_lines=2)))
+        self.title.set_text(_wrapped(plot.title))
         curves = (curve for p in plot.panels for curve in (*_flux(p), *_residuals(p)))
         for line, curve in zip(self.lines, curves, strict=True):
             line.set_data(*curve)
@@ -67,6 +67,16 @@ def draw_on(axes: Axes, plot: Decomposition) -> None:
     axes.legend(handles=_handles(plot.frame), frameon=False)
 
 
+def _wrapped(title: str) -> str:
+    """On two lines at most. A long name is cut in the middle, so that the verdict stays."""
+    if len(lines := textwrap.wrap(title, LONGEST_TITLE)) <= 2:
+        return "\n".join(lines)
+    name, _, verdict = title.rpartition(": ")
+    half = LONGEST_TITLE // 2 - 1
+    name = name if len(name) <= 2 * half else f"{name[:half]}…{name[-half:]}"
+    return f"{name}:\n{textwrap.shorten(verdict, LONGEST_TITLE, placeholder='…')}"
+
+
 def _blank(frames: Sequence[Frame]) -> Figure:
     height = HEAD + PANEL * len(frames)
     figure = Figure(figsize=(COLUMN_WIDTH, height), dpi=DPI)
@@ -85,11 +95,11 @@ def _blank(frames: Sequence[Frame]) -> Figure:
             axes.yaxis.set_label_coords(-0.165, 0.5)
     place: dict[str, Any] = {
         "loc": "upper center",
-        "bbox_to_anchor": (0.5, 1 - 0.24 / height),
+        "bbox_to_anchor": (0.5, 1 - 0.28 / height),
         "borderpad": 0,
     }
     figure.legend(
-        handles=_handles(frames[0]),
+        handles=_handles(frames[-1]),
         ncols=3,
         frameon=False,
         fontsize=FONT_SIZE - 0.5,
@@ -150,6 +160,9 @@ def _line(role: Role, is_photometry: bool = False, label: str = "") -> Line2D:
     colour, dashes = STYLES[role]
     if role == "data" and is_photometry:
         return Line2D([], [], color=colour, linestyle="", marker="o", markersize=2, label=label)
+    if role == "limit":
+        marker: Any = {"marker": "v", "markersize": 3, "markeredgewidth": 0.5, "fillstyle": "none"}
+        return Line2D([], [], color=colour, linestyle="", label=label, **marker)
     style: Any = (0, dashes) if dashes else "-"
     return Line2D([], [], color=colour, linestyle=style, linewidth=0.8, label=label)
 

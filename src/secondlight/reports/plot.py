@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-Role = Literal["data", "single", "pair", "primary", "secondary"]
+Role = Literal["data", "single", "pair", "primary", "secondary", "limit"]
 Range = tuple[float, float]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; dashes back them up.
@@ -16,6 +16,7 @@ STYLES: dict[Role, tuple[str, tuple[int, ...]]] = {
     "pair": ("#D55E00", ()),
     "primary": ("#009E73", (1, 2)),
     "secondary": ("#CC79A7", (6, 2, 1, 2)),
+    "limit": ("#222222", ()),
 }
 NAMES_APART = 0.035  # of an axis, so that the names above it do not overlap
 
@@ -57,6 +58,8 @@ class Decomposition:
     named: tuple[tuple[float, str], ...] = ()
     # Where photometry and a spectrum were fitted together, the spectrum on its own.
     spectrum: "Decomposition | None" = None
+    # Upper limits, which are NaN at the other points, as `data` is at these.
+    limits: np.ndarray | None = None
 
     @property
     def panels(self) -> list["Decomposition"]:
@@ -78,6 +81,7 @@ class Decomposition:
             ("pair", "best pair", self.primary + self.secondary),
             ("primary", self.model_names[1], self.primary),
             ("secondary", self.model_names[2], self.secondary),
+            ("limit", "upper limit", np.empty(0) if self.limits is None else self.limits),
         ]
         return [curve for curve in every if np.isfinite(curve[2]).any()]
 

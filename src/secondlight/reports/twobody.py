@@ -31,8 +31,8 @@ NARROW_BANDS = "OAJ/"  # J-PAS has too many to name
 class Curves:
     """What the figures of a batch need, which is far less than its solutions.
 
-    `light` holds, for each object and point: the data, its error, the best single and the best
-    pair's two bodies.
+    `light` holds, for each object and point: the data, its error, the best single, the best
+    pair's two bodies, and any upper limit in place of the data.
     """
 
     response: Response
@@ -47,10 +47,11 @@ class Curves:
         pair = solutions.best(
             np.where(is_dusty, solutions.of_model(DUSTY), solutions.of_model(BINARY))
         )
-        light = np.full((len(data), 5, len(solutions.response)), np.nan)
-        light[:, 0], light[:, 1] = data.flux, data.error
+        light = np.full((len(data), 6, len(solutions.response)), np.nan)
+        light[:, 0], light[:, 1] = np.where(np.isnan(data.limit), [data.flux, data.error], np.nan)
+        light[:, 5] = data.limit
         light[rows, 2] = solutions.picked("light", alone)[:, 0]
-        light[rows, 3:] = solutions.picked("light", pair)
+        light[rows, 3:5] = solutions.picked("light", pair)
         names = np.full(len(data), "", object)
         names[rows] = np.array([hypothesis.name for hypothesis in solutions.hypotheses])[alone]
         return cls(solutions.response, light, names)
@@ -62,7 +63,7 @@ class Curves:
         is_dusty = "best_model" in row.colnames and row["best_model"] == DUSTY
         title = f"{name}: {_verdict(row)}"
         names = (single, "white dwarf", "dust" if is_dusty else "companion")
-        spectrum, in_spectrum = None, light[:, ~response.is_band]
+        spectrum, in_spectrum = None, light[:5, ~response.is_band]
         if len(in_spectrum[0]) and (level := np.nansum(in_spectrum[0, RED])) > 0:
             level /= np.isfinite(in_spectrum[0, RED]).sum()
             flux, error, alone, hot, cool = in_spectrum / level
@@ -74,10 +75,13 @@ class Curves:
             )
         if not (response.is_band & (light[0] > 0)).any():
             return spectrum
-        x, shown = response.wavelength, np.flatnonzero(np.isfinite(light[0]))
+        x, shown = (
+            response.wavelength,
+            np.flatnonzero(np.isfinite(light[0]) | np.isfinite(light[5])),
+        )
         shown = shown[np.argsort(x[shown])]
         in_millijansky = light * np.where(response.is_band, 1000, MILLIJANSKY * x**2)
-        flux, error, alone, hot, cool = in_millijansky[:, shown]
+        flux, error, alone, hot, cool, limits = in_millijansky[:, shown]
         bands = [n for n in shown[response.is_band[shown]] if NARROW_BANDS not in response.names[n]]
         return Decomposition(
             *(title, "Wavelength (µm)", "Fν (mJy)"),
@@ -86,6 +90,7 @@ class Curves:
             is_photometry=True,
             named=tuple((float(x[n]), response.names[n].rpartition(".")[2]) for n in bands),
             spectrum=spectrum,
+            limits=limits,
         )
 
 

@@ -49,8 +49,7 @@ def describe(
     models = np.array([hypothesis.model for hypothesis in solutions.hypotheses])
     model, odds = models[best], np.array([h.odds for h in solutions.hypotheses])
     members = model[:, None] == models
-    freedom = (np.isfinite(solutions.observation.flux).sum(axis=1) - 2).clip(3)
-    misfit = solutions.picked("chi2", best) / freedom
+    misfit, freedom = _misfit(solutions, best)
     looks_like = np.array([hypothesis.name for hypothesis in solutions.hypotheses])[best]
     worst = (WORST_MISFIT + SPARE_CHI2 / freedom) * np.where(
         np.isin(model, DESCRIBED), 1, RIVAL_ALLOWANCE
@@ -103,6 +102,19 @@ def describe(
         },
         copy=False,
     )
+
+
+def _misfit(solutions: Solutions, best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The reduced χ² and its degrees of freedom, without the upper limits that the fit keeps."""
+    data, is_kept = solutions.observation, solutions.kept_limits(best)
+    chi2 = solutions.picked("chi2", best)
+    if is_kept.any():
+        misses = data.flux - solutions.picked("light", best).sum(axis=1)
+        is_counted = is_kept & ~solutions.picked("is_bad", best)
+        theirs = np.divide(misses, data.error, np.zeros_like(misses), where=is_counted) ** 2
+        chi2 = (chi2 - theirs.sum(axis=1)).clip(0)
+    freedom = ((np.isfinite(data.flux) & ~is_kept).sum(axis=1) - 2).clip(3)
+    return chi2 / freedom, freedom
 
 
 def draws(solutions: Solutions, among: np.ndarray, core: masses.Core) -> dict[str, np.ndarray]:

@@ -1,7 +1,7 @@
 """What the engine is given: fluxes with their covariance, and what is known of the surroundings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -40,17 +40,19 @@ class Observation:
     """A row for each object, and a column for each point of one response; NaN where unobserved.
 
     `level` is the flux without its noise, as far as that can be guessed, and is never 0.
+    `limit` is NaN except at upper limits, where `flux` and its error only stand in for one.
     """
 
     flux: np.ndarray
     covariance: np.ndarray
     level: np.ndarray
+    limit: np.ndarray
 
     def __len__(self) -> int:
         return len(self.flux)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Observation":
-        return Observation(self.flux[rows], self.covariance[rows], self.level[rows])
+        return Observation(*(values[rows] for values in vars(self).values()))
 
     def __add__(self, other: "Observation") -> "Observation":
         """The same objects, through the sum of the two responses."""
@@ -58,6 +60,7 @@ class Observation:
             np.hstack([self.flux, other.flux]),
             _block_diagonal(self.covariance, other.covariance),
             np.hstack([self.level, other.level]),
+            np.hstack([self.limit, other.limit]),
         )
 
     @property
@@ -66,9 +69,7 @@ class Observation:
 
     def scaled(self, factor: np.ndarray) -> "Observation":
         covariance = self.covariance * factor[..., :, None] * factor[..., None, :]
-        return replace(
-            self, flux=self.flux * factor, covariance=covariance, level=self.level * factor
-        )
+        return Observation(self.flux * factor, covariance, self.level * factor, self.limit * factor)
 
 
 @dataclass(frozen=True)

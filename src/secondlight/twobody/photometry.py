@@ -86,6 +86,7 @@ class Photometry:
         ]
         flux = np.where(self.is_noisier_than(LARGEST_ERROR), np.nan, self.flux)
         error = np.where(self.error > 0, self.error, MAG_TO_FRACTION * np.array(usual) * flux)
+        limit = np.where(self.is_limit, flux, np.nan)
         flux, error = np.where(self.is_limit, [0.4 * flux, 0.3 * flux], [flux, error])
         covariance = np.nan_to_num(error)[:, :, None] ** 2 * np.eye(len(self.bands))
-        return Observation(flux, covariance, flux)
+        return Observation(flux, covariance, flux, limit)

@@ -93,6 +93,10 @@ class Solutions:
         """Each object's likeliest hypothesis of those marked, for all objects or for each."""
         return np.where(among, self.log_odds, -np.inf).argmax(axis=1)
 
+    def kept_limits(self, hypothesis: np.ndarray) -> np.ndarray:
+        """The upper limits that each object's fit stays under, which do not show it to be good."""
+        return self.picked("light", hypothesis).sum(axis=1) < self.observation.limit
+
     def picked(self, name: str, hypothesis: np.ndarray) -> np.ndarray:
         """A field of `Fit`, from each object's own hypothesis."""
         values = np.empty_like(getattr(self.fits[0], name))

@@ -69,7 +69,9 @@ class Fitter:
         extended &= np.isfinite(points.flux) & (table["status"] == "ok")[:, None]
         points = points.only(~is_bad)
         av = np.where(np.isfinite(around.av[rows]), around.av[rows], solutions.picked("av", best))
-        measures = scatter(self._paper_measures(points[rows], av), rows, len(table))
+        # Each limit that is kept would be one more degree of freedom, and could pass a bad fit.
+        tested = points[rows].only(~solutions.kept_limits(best))
+        measures = scatter(self._paper_measures(tested, av), rows, len(table))
 
         table.add_column([source.name for source in sources], 0, "name")
         table.add_column(measures["is_golden"] & table["is_candidate"], 3, "is_golden")

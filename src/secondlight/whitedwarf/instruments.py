@@ -52,7 +52,8 @@ def observed(binned: Binned) -> Observation:
     with np.errstate(invalid="ignore"):
         mean = np.abs(flux).sum(axis=1) / seen.sum(axis=1)
         level = np.fmax(flux @ _NEIGHBOURS / (seen @ _NEIGHBOURS), 0.01 * mean[:, None])
-    return Observation(binned.flux, binned.covariance + mean[:, None, None] ** 2 * BLUE_LEAK, level)
+    covariance = binned.covariance + mean[:, None, None] ** 2 * BLUE_LEAK
+    return Observation(binned.flux, covariance, level, np.full_like(level, np.nan))
 
 
 def status_of(binned: Binned) -> np.ndarray:

@@ -1,5 +1,6 @@
 """An ultracool method with the user's choices: a batch's rows, and each row's `Solution`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from astropy.table import Table
 
 from secondlight.core.errors import UsageError
 from secondlight.core.files import PathLike
-from secondlight.core.matching import base_name
+from secondlight.core.matching import EXTENSIONS
 from secondlight.core.output import described
 from secondlight.core.tables import TableLike
 from secondlight.reports.solution import Solution
@@ -158,4 +159,4 @@ def agreement_text(found: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 def _stem(file: str) -> str:
     """The file's own spelling of its name, without folders and extensions."""
     name, label = Path(holder_of(file)).name, file[len(holder_of(file)) :]
-    return name[: len(base_name(name))] + label
+    return re.sub(EXTENSIONS.pattern, "", name, flags=re.IGNORECASE) + label

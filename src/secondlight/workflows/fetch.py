@@ -5,11 +5,13 @@ from pathlib import Path
 import numpy as np
 from astropy.table import Table
 
+from secondlight.core.columns import Columns
 from secondlight.core.destination import Folder
-from secondlight.core.errors import UsageError
+from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import PathLike
 from secondlight.core.job import Job, command
 from secondlight.core.notes import note
+from secondlight.core.tables import read_table, stacked
 from secondlight.gaia.cuts import chosen_cuts
 from secondlight.gaia.ids import Ids, id_table, needs_mapping, read_ids
 from secondlight.gaia.xp import DR4, RELEASES, ReleaseName
@@ -83,17 +85,38 @@ def fetch(
         sample = Sample.of_ids(tables, read_ids(given), is_dr3, with_columns=catalogue)
     held = downloads.complete(services, sample.ids, sample.listed, chunk_size)
     stars = sample.catalogue(held)
+    points = None
     if catalogue:
         stars, surveys = sample.with_more(tables, stars)
         if np.ma.count(stars.columns.get("phot_g_mean_mag", [])):
-            Job.current().write_table(photometry(stars, surveys=surveys), folder / "photometry.csv")
+            points = photometry(stars, surveys=surveys)
+    # The spectra of earlier lists stay in the folder, so their rows do too.
+    kept = np.setdiff1d(held, sample.ids) if catalogue else np.union1d(held, sample.ids)
+    if (points := _with_earlier(points, folder / "photometry.csv", "name", kept)) is not None:
+        Job.current().write_table(points, folder / "photometry.csv")
+    every = _with_earlier(stars, folder / "catalogue.csv", "source_id", kept) or stars
+    every["has_xp"] = np.isin(every["source_id"], held)
     empty = sample.without_spectra(held)
     if own == DR4 and not is_dr3 and (unknown := np.sum(empty["reason"] == "not in DR4")):
         note(f"{unknown:,} ids are not in DR4; if the list is of DR3's ids, pass --dr3-ids")
     Job.current().write_table(empty, folder / "empty.csv")
-    Job.current().write_table(stars, folder / "catalogue.csv")
+    Job.current().write_table(every, folder / "catalogue.csv")
     stars.meta["empty"] = len(empty)
     return stars
+
+
+def _with_earlier(new: Table | None, path: Path, key: str, kept: np.ndarray) -> Table | None:
+    """With the rows that the file has now for the ids `kept`, in place of any new ones."""
+    if not (len(kept) and path.exists()):
+        return new
+    try:
+        earlier = read_table(path, {}, key)
+        rows = earlier.table[np.isin(earlier.identifiers(key), kept)]
+    except InputError:  # it is not ours, and is being overwritten
+        return new
+    parts = [] if new is None else [new[~np.isin(new[key], rows[key])]]
+    parts = list(filter(len, [*parts, rows]))
+    return stacked([Columns(part, {}) for part in parts]) if parts else new
 
 
 @command("whitedwarf fetch")

@@ -200,4 +200,5 @@ def _note_rows(table: Table) -> None:
     lines = (notes.split("; ") for notes in table["notes"].tolist() if notes)
     kinds = (kind for row in lines for kind in dict.fromkeys(n.partition(": ")[0] for n in row))
     for kind, count in Counter(kinds).most_common():
-        note(f"{count:,} of {len(table):,} rows: {kind}{ADVICE.get(kind, '')}")
+        why, lost = kind.removesuffix(", left out"), " lost bands" * kind.endswith(", left out")
+        note(f"{count:,} of {len(table):,} rows{lost}: {why}{ADVICE.get(kind, '')}")

@@ -125,7 +125,7 @@ def photometry(
         names=list(LEGEND),
     )
     if without := len(ids) - len(np.unique(points.row)):
-        note(f"{without} of the candidates have no photometry at all")
+        note(f"{without} of the sources have no photometry at all")
     Job.current().write_table(described(result, LEGEND), output)
     return result
 

@@ -13,10 +13,11 @@ from secondlight.core.destination import PAGE, Folder
 from secondlight.core.errors import InputError, UsageError
 from secondlight.core.files import PathLike
 from secondlight.core.job import Job, command
+from secondlight.core.notes import collected
 from secondlight.core.options import listed, paths_in
 from secondlight.core.tables import TableLike, read_table
 from secondlight.gaia import cuts
-from secondlight.gaia.ids import IdMap, id_table, needs_mapping, read_ids
+from secondlight.gaia.ids import IdMap, id_table, needs_mapping, read_ids, with_header
 from secondlight.gaia.xp import DR4, RELEASES, Release, ReleaseName
 from secondlight.reports import citations
 from secondlight.reports.html import Section, write_report
@@ -114,7 +115,9 @@ def run(
 
     stars, dr3_ids = _read_catalogue(catalogue, own, dr3_ids)
     if xp is None:
-        known = fetch(choose(stars), folder / "archive", release=release, dr3_ids=dr3_ids, **access)
+        with collected():  # what this skips for lack of columns is applied to what is fetched
+            wanted = choose(stars)
+        known = fetch(wanted, folder / "archive", release=release, dr3_ids=dr3_ids, **access)
         xp, fetched = folder / "archive/xp", folder / "archive/photometry.csv"
     else:
         known, fetched = _as_given(stars, own, dr3_ids), None
@@ -148,7 +151,7 @@ def run(
 
 def _read_catalogue(catalogue: TableLike, release: Release, dr3_ids: bool) -> tuple[Table, bool]:
     """The catalogue or list of ids, and whether those must be turned from DR3's into DR4's."""
-    stars = read_table(catalogue, catalogues.ALIASES | cuts.ALIASES).table
+    stars = read_table(catalogue, catalogues.ALIASES | cuts.ALIASES, rewrite=with_header).table
     must_map = needs_mapping(id_table(stars), release, dr3_ids)
     return (Table({"source_id": read_ids(stars)}) if len(stars.colnames) == 1 else stars), must_map
 

@@ -156,9 +156,11 @@ def completeness(
     """
     universe = _universe(wd_grid, None, companion_grid)
     rng = np.random.default_rng(seed)
-    for values, grid in ((wd_teff, universe.hydrogen), (companion_teff, universe.dwarfs)):
+    axes = {"wd": (wd_teff, universe.hydrogen), "companion": (companion_teff, universe.dwarfs)}
+    for name, (values, grid) in axes.items():
         if not grid.teff.min() <= min(values) <= max(values) <= grid.teff.max():
-            raise UsageError(f"this grid covers {grid.teff.min():.0f} to {grid.teff.max():.0f} K")
+            covered = f"{grid.teff.min():.0f} to {grid.teff.max():.0f} K"
+            raise UsageError(f"--{name}-teff must be {covered}, which the grid covers")
     if trials < 1 or not 0.2 <= wd_mass <= 1.3:
         raise UsageError("give one trial or more, and a white dwarf mass of 0.2 to 1.3")
     cells = list(product(sorted(g_mag), sorted(wd_teff), [*sorted(companion_teff), np.nan]))

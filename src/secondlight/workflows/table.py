@@ -13,9 +13,19 @@ from secondlight.core.journal.shared import intervals
 from secondlight.core.options import listed
 from secondlight.core.tables import TableLike, read_table
 from secondlight.reports.columns import key_columns
-from secondlight.workflows import fit, scan, ultracool_columns
+from secondlight.workflows import fit, photometry, scan, ultracool_columns
 
-WHITE_DWARF_LEGEND = {**scan.LEGEND, **fit.LEGEND}
+CATALOGUE_LEGEND = {
+    "ra": ("deg", "Right ascension"),
+    "dec": ("deg", "Declination"),
+    "parallax": ("mas", "Parallax"),
+    "parallax_error": ("mas", "Its error"),
+    "pmra": ("mas/yr", "Proper motion in right ascension"),
+    "pmdec": ("mas/yr", "Proper motion in declination"),
+    **{f"phot_{b}_mean_mag": ("mag", f"Gaia {b.upper()} magnitude") for b in ("g", "bp", "rp")},
+    **{name: about for name, about in photometry.LEGEND.items() if about[0]},
+}
+WHITE_DWARF_LEGEND = {**CATALOGUE_LEGEND, **scan.LEGEND, **fit.LEGEND}
 
 
 @command("table", output=ECHOED_TABLE)

@@ -12,8 +12,10 @@ from secondlight import __version__
 from secondlight.core.errors import InputError
 from secondlight.core.journal.shared import (
     decimals_for,
+    errors_of,
     intervals,
     joined,
+    kept_decimals,
     provenance_lines,
     write_checked,
 )
@@ -28,9 +30,16 @@ def write_mrt(first: Table, rest: Iterator[Table], path: Path) -> None:
     if not len(table):
         raise InputError("a machine-readable table needs at least one row")
     ends, entries, columns, start = intervals(table.colnames), [], [], 1
+    errors = errors_of(table)
     for name, column in table.columns.items():
         estimate = next((key for key, own in ends.items() if name in own), name)
-        kind, cells = _cells(column, [table[end] for end in ends.get(estimate, ())])
+        doubt = (
+            table[errors[name]] if name in errors else column if name in errors.values() else None
+        )
+        if estimate in ends and column.dtype.kind == "f":
+            low, high = (table[end] for end in ends[estimate])
+            doubt = (high - low) / 2
+        kind, cells = _cells(column, doubt)
         if not (width := max(map(len, cells))):
             continue
         about = column.description or name.replace("_", " ")
@@ -65,12 +74,12 @@ def _described(entries: Sequence[tuple[str, ...]]) -> list[str]:
     return [lines[0], RULE, *lines[1:]]
 
 
-def _cells(column: Column, ends: list[Column]) -> tuple[str, list[str]]:
+def _cells(column: Column, errors: Column | None) -> tuple[str, list[str]]:
     """Its Fortran format, with a place for the width; and its text, empty where it is blank."""
     values, blank = np.asarray(column), np.ma.getmaskarray(column)
     if values.dtype.kind == "f":
         blank = blank | ~np.isfinite(values)
-        spec = _float_format(values[~blank], column.unit == "deg", ends)
+        spec = _float_format(column, np.abs(values[~blank]), errors)
         kind, cells = (
             f"{spec[-1].upper()}{{}}{spec[:-1]}",
             [format(x, spec) for x in values.tolist()],
@@ -88,12 +97,14 @@ def _ascii(text: str) -> str:
     return " ".join(text.replace("−", "-").split()).encode("ascii", "backslashreplace").decode()
 
 
-def _float_format(values: np.ndarray, is_angle: bool, ends: list[Column]) -> str:
-    """A column has one format, so it follows the more precise of its rows."""
-    sizes = np.abs(values) if len(values) else np.ones(1)
-    if 0 < sizes.max() < 1e-3 and not ends:
-        return ".2e"
-    errors = np.ma.filled(ends[1] - ends[0], np.nan) / 2 if ends else np.zeros(1)
-    if len(errors := errors[np.isfinite(errors) & (errors > 0)]):
-        return f".{max(0, decimals_for(np.quantile(errors, 0.1), 2))}f"
-    return f".{6 if is_angle else np.clip(decimals_for(np.median(sizes) or 1, 3), 0, 4)}f"
+def _float_format(column: Column, sizes: np.ndarray, errors: Column | None) -> str:
+    """A column has one format: two figures of its smaller errors, and at least one of them all."""
+    known = np.ma.compressed(np.ma.masked_invalid([] if errors is None else errors))
+    if len(known := known[known > 0]):
+        return f".{max(0, decimals_for(np.quantile(known, 0.1), 2), decimals_for(known.min(), 1))}f"
+    decimals = kept_decimals(column)
+    if 0 < sizes.max(initial=0) < 1e-3:
+        return ".2e" if decimals is None else ".5e"
+    if decimals is None:
+        decimals = np.clip(decimals_for(np.median(sizes if len(sizes) else 1) or 1, 3), 0, 4)
+    return f".{decimals}f"

@@ -5,13 +5,19 @@ import re
 import textwrap
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 
-from astropy.table import Table, vstack
+import numpy as np
+from astropy.table import Column, Table, vstack
 
 from secondlight.core.errors import InputError
+from secondlight.core.headers import released_headers
 
 INTERVAL_ENDS = (("_low", "_high"), ("_early", "_late"))
+ERROR_NAMES = ("{}_error", "{}_err", "e_{}")
+ANGLE = re.compile(r"(?i)_?(ra|dec?)(_?(j2000|icrs|deg))?")  # catalogues give their errors in mas
+ECHOED = ("ra", "dec", "period", "mag", "distance")  # in our tables, but measured by others
 MOST_ROWS = 100_000
 CHECKSUM = re.compile(r"secondlight \S+, checksum (\w{8})")
 
@@ -20,6 +26,30 @@ def intervals(names: Sequence[str]) -> dict[str, list[str]]:
     """For each column that has them, the two that hold the ends of its interval."""
     found = ((name, [name + end for end in ends]) for name in names for ends in INTERVAL_ENDS)
     return {name: ends for name, ends in found if set(ends) <= set(names)}
+
+
+def errors_of(table: Table) -> dict[str, str]:
+    """For each column of floats that has one, the column of its errors in the same unit."""
+    floats = [c.name for c in table.itercols() if c.dtype.kind == "f"]
+    found = ((n, form.format(n)) for n in floats if not ANGLE.fullmatch(n) for form in ERROR_NAMES)
+    return {n: e for n, e in found if e in floats and table[e].unit in (None, table[n].unit)}
+
+
+def kept_decimals(column: Column) -> int | None:
+    """For a number without an error. None for our own scores, of which three figures say all.
+
+    Any other, such as a position or a period, keeps its digits up to six decimals or six figures.
+    """
+    is_ours = any(column.name in header for header in released_headers())
+    if is_ours and column.name not in ECHOED:
+        return None
+    values = np.ma.compressed(np.ma.masked_invalid(column))
+    sizes = np.abs(values[values != 0])
+    most = max(6, decimals_for(np.median(sizes), 6)) if len(sizes) else 0
+    is_exact = (
+        np.allclose(values.round(n), values, np.finfo(values.dtype).eps, 0) for n in range(most)
+    )
+    return next(compress(range(most), is_exact), most)
 
 
 def is_unedited(text: str) -> bool:

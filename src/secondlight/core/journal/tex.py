@@ -10,8 +10,10 @@ from astropy.table import Column, Table
 from secondlight import __version__
 from secondlight.core.journal.shared import (
     decimals_for,
+    errors_of,
     intervals,
     joined,
+    kept_decimals,
     mantissa_and_power,
     provenance_lines,
     write_checked,
@@ -20,7 +22,9 @@ from secondlight.core.notes import note
 
 # In characters, as AASTeX 6.3.1 sets them: a page's width, and the space between two columns.
 PAGE_WIDTH, COLUMN_GAP = 116, 3
+WIDEST_NAME = 40  # one longer name must not leave the other columns no room
 LONGEST_ON_A_PAGE = 40  # rows
+MOST_WAITING = 4  # tables; LaTeX gives up when too many wait for a page
 TAKES_NO_ROOM = re.compile(r"_\{.*?\}|\\[a-z]+|[${}^\\]")
 GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau
 upsilon phi chi psi omega"""
@@ -42,7 +46,7 @@ def write_tex(first: Table, rest: Iterator[Table], path: Path) -> None:
     What is too wide for a page goes on in further tables, each with the objects' names again.
     """
     table = joined(first, rest)
-    ends = intervals(table.colnames)
+    ends = {name: [error] for name, error in errors_of(table).items()} | intervals(table.colnames)
     columns = [c for c in table.itercols() if not any(c.name in own for own in ends.values())]
     cells = {c.name: _tex_cells(c, *(table[end] for end in ends.get(c.name, ()))) for c in columns}
     pages = _pages({name: own for name, own in cells.items() if any(own) or not len(table)})
@@ -53,7 +57,10 @@ def write_tex(first: Table, rest: Iterator[Table], path: Path) -> None:
     for number, names in enumerate(pages, 1):
         part = f", part {number} of {len(pages)}" * (len(pages) > 1)
         own = [cells[name] for name in names]
-        lines += _deluxetable(table[names], own, part, has_intervals=bool(ends.keys() & names))
+        lines += _deluxetable(
+            table[names], own, part, has_intervals=any(len(ends.get(n, ())) > 1 for n in names)
+        )
+        lines += [r"\clearpage"] * (number % MOST_WAITING == 0)
     write_checked("\n".join(filter(None, lines)) + "\n", path)
 
 
@@ -61,6 +68,11 @@ def _pages(cells: dict[str, list[str]]) -> list[list[str]]:
     widths = {
         name: COLUMN_GAP + max(len(TAKES_NO_ROOM.sub("", text)) for text in (name, *own))
         for name, own in cells.items()
+    }
+    widths |= {
+        name: min(widths[name], WIDEST_NAME)
+        for name in ("name", *list(cells)[:1])
+        if name in widths
     }
     pages = [list(cells)[:2]]
     for name in list(cells)[2:]:
@@ -93,7 +105,7 @@ def _deluxetable(table: Table, cells: list[list[str]], part: str, has_intervals:
 
 def _tex_cells(column: Column, *ends: Column) -> list[str]:
     cell = _tex_number if column.dtype.kind == "f" else _tex_words
-    digits = 5 if column.unit == "deg" else None
+    digits = kept_decimals(column) if column.dtype.kind == "f" else None
     rows = zip(*(np.ma.array(one).tolist() for one in (column, *ends)), strict=True)
     return [
         "" if value is None or value != value else cell(value, *more, decimals=digits)
@@ -110,15 +122,18 @@ def _tex_words(value: object, *ends: object, decimals: int | None) -> str:
 
 
 def _tex_number(value: float, *ends: float | None, decimals: int | None) -> str:
-    """To two figures of the smaller error, or else to three of the value."""
+    """To two figures of the smaller error, or else to `decimals` or three of the value."""
     if not np.isfinite(value):
         return ""
-    errors = np.abs(np.array(ends, float) - value)
-    if not (errors > 0).any():
+    errors = np.abs(np.array(ends, float) - value * (len(ends) > 1))  # a lone one is the error
+    if not ((errors > 0) & (errors < np.inf)).any():
         if decimals is None and 0 < abs(value) < 1e-3:
             return r"${}\times10^{{{:d}}}$".format(*mantissa_and_power(value))
-        return f"${_rounded(value, decimals or max(0, decimals_for(abs(value) or 1, 3)))}$"
+        places = max(0, decimals_for(abs(value) or 1, 3)) if decimals is None else decimals
+        return f"${_rounded(value, places)}$"
     places = decimals_for(errors[errors > 0].min(), 2)
+    if len(errors) == 1:
+        return rf"${_rounded(value, places)}\pm{_rounded(errors[0], places)}$"
     below, above = (_rounded(error, places) if error >= 0 else r"\ldots" for error in errors)
     return f"${_rounded(value, places)}^{{+{above}}}_{{-{below}}}$"
 

@@ -29,6 +29,7 @@ function axis([low, high], from, to, log, count) {
 }
 
 const stroke = (role) => ({ stroke: STYLES[role][0], "stroke-dasharray": STYLES[role][1].join(" "), "stroke-width": 1.4 });
+const triangle = (x, y) => `M${x - 4} ${y - 3}h8l-4 7z`;
 const DOTS = { "stroke-width": 5, "stroke-linecap": "round" };
 
 function drawFigure(parent, { panels }) {
@@ -36,10 +37,10 @@ function drawFigure(parent, { panels }) {
   const { clientWidth: width, clientHeight: height } = parent;
   const svg = shape(parent, "svg", { width, height, role: "img", "aria-label": "The data and the models" });
   let [x, y] = [60, 10];
-  for (const [role, name] of panels[0].legend) {
+  for (const [role, name] of panels.at(-1).legend) {
     const length = 40 + 6.4 * name.length;
     if (x + length > width) [x, y] = [60, y + 16];
-    shape(svg, "path", { d: `M${x} ${y}h22`, ...stroke(role) });
+    shape(svg, "path", { d: role === "limit" ? triangle(x + 11, y) : `M${x} ${y}h22`, fill: "none", ...stroke(role) });
     shape(svg, "text", { x: x + 26, y: y + 4 }, name);
     x += length;
   }
@@ -71,6 +72,7 @@ function drawPanel(group, panel, width, height) {
       shape(clipped, "path", { d: x.map((value, n) => steps(across.at(value), n)).filter((d) => !d.includes("NaN")).join(""), fill: "none", ...attributes });
     return {
       line: (y, attributes) => path((px, n) => `${Number.isFinite(y[n - 1]) ? "L" : "M"}${px} ${at(y[n])}`, attributes),
+      limits: (y, attributes) => path((px, n) => triangle(px, at(y[n])), attributes),
       bars: (y, error, attributes) => path((px, n) => `M${px} ${at(y[n] - error[n])}V${at(y[n] + error[n])}`, attributes),
     };
   }
@@ -78,6 +80,7 @@ function drawPanel(group, panel, width, height) {
   const flux = frame(axis(panel.y_limits, split, head, panel.is_log, 6), panel.labels[1]), zero = x.map(() => 0);
   panel.legend.forEach(([role], n) => {
     const values = halfFloats(panel.curves[n], unit);
+    if (role === "limit") return flux.limits(values, stroke(role));
     if (!panel.is_log || role !== "data") return flux.line(values, stroke(role));
     flux.bars(values, halfFloats(panel.error, unit), stroke(role));
     flux.bars(values, zero, { ...stroke(role), ...DOTS });

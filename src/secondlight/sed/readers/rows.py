@@ -1,6 +1,5 @@
 """What every layout of photometry is read into."""
 
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from secondlight.spectra.distances import (
     extinctions_in,
     in_arcseconds,
 )
-from secondlight.surveys.names import band_columns, band_named
+from secondlight.surveys.names import BARE, band_columns, band_named
 from secondlight.surveys.points import MAG_TO_FRACTION, Points
 
 ALIASES = {
@@ -33,7 +32,16 @@ ALIASES = {
     + ["e_flux", "eflux"],
     "error": ["err", "uncertainty", "sigma"],
     "unit": ["flux_unit"],
-    "is_limit": ["upper_limit", "limit", "is_upper_limit", "uplim"],
+    "is_limit": [
+        "upper_limit",
+        "limit",
+        "is_upper_limit",
+        "uplim",
+        "ul",
+        "upper",
+        "is_upper",
+        "lim",
+    ],
     "is_corrected": [],
     **DISTANCE_ALIASES,
     "distance": [*DISTANCE_ALIASES["distance"], "dis"],
@@ -106,7 +114,7 @@ def bands_in(table: Columns, bands: dict[str, Band]) -> np.ndarray:
     own = {plain(name): name for name in bands if "/" not in name}
     ids = [s if s in bands else own.get(plain(s)) or band_named(s) for s in spellings.tolist()]
     with suppress(InputError):  # bare letters that could be of several surveys stay unknown
-        bare = [name for name in ids if name not in bands and re.fullmatch("[A-Za-z]s?", name)]
+        bare = [name for name in ids if name not in bands and BARE.fullmatch(name)]
         decided = band_columns(Table([dict.fromkeys(bare, 15.0)])) if bare else {}
         ids = [decided.get(name, name) for name in ids]
     return np.array(ids, object)[spelling]
