@@ -95,7 +95,7 @@ def test_a_folder_keeps_the_rows_of_every_spectrum_in_it(hosts, stars, tmp_path)
         "'{0}\n'{1}\n",
         "Gaia DR3 {0}\nGaia EDR3 {1}\n",
         'designation\n"Gaia DR3 {0}"\n"Gaia DR3 {1}"\n',
-        "{0}, {1}\n",
+        "[{0}, {1}]\n",
         "{0},\n{1},\n",
         "# my stars\n{0}  # the brighter\n\n{1}\n",
         "0\n{0}\n{1}\n",

@@ -39,7 +39,7 @@ def id_table(source: Ids) -> Columns:
 
 def with_header(text: str) -> str:
     """A list of ids as people type it, as a table of one column; any other text as it is."""
-    bare = (line.partition("#")[0].strip(" \t,;") for line in text.splitlines())
+    bare = (line.partition("#")[0].strip(" \t,;[]") for line in text.splitlines())
     lines = list(filter(None, bare))
     if len(lines) == 1 and re.fullmatch(r"\d{7,}([\s,;]+\d{7,})+", lines[0]):
         lines = re.findall(r"\d+", lines[0])
