@@ -85,7 +85,7 @@ class _Search:
         self._settled = np.zeros((len(self.fits), len(observation)), bool)
         self._cells: dict[int, list[np.ndarray]] = {}
         self._av_priors: dict[tuple[float, float], np.ndarray] = {}
-        # The plain singles with many points, until one of their bands is found to be wrong.
+        # The plain singles with many points that still lead, until a band is found to be wrong.
         self._is_sound = np.zeros(len(observation), bool)
 
         good = self.seen & (observation.level > WELL_MEASURED * observation.error)
@@ -106,7 +106,8 @@ class _Search:
             if not hypothesis.is_common_single:
                 self._coarse(n, ~plain)
         self._refine()
-        self._is_sound = plain & (self.count > MANY_POINTS)
+        is_single = np.array([h.is_common_single for h in self.engine.hypotheses])
+        self._is_sound = plain & (self.count > MANY_POINTS) & is_single[self._odds().argmax(axis=1)]
         for _ in range(MOST_MISHAPS if self.engine.response.is_band.any() else 0):
             for n in range(len(self.fits)):
                 self._try_mishap(n)
