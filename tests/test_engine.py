@@ -83,7 +83,17 @@ def test_the_shortcuts_change_few_verdicts(mock, monkeypatch):
     assert np.nanmedian(np.abs(fast["wd_teff"] / slow["wd_teff"] - 1)) < 0.01
 
 
-def test_sparing_sound_stars_the_bad_band_trials_changes_no_verdict(mock, monkeypatch, rng):
+@pytest.mark.parametrize("loss", [0, 30])
+def test_sparing_sound_stars_the_bad_band_trials_changes_no_verdict(mock, monkeypatch, rng, loss):
+    """Refining can cost a bright single so much evidence that a pair overtakes it."""
+    refine = engine._Search._refine
+
+    def refine_at_a_loss(search):
+        refine(search)
+        for single in search.fits[:2]:
+            single.log_evidence[:] -= loss
+
+    monkeypatch.setattr(engine._Search, "_refine", refine_at_a_loss)
     table = Table.read(mock / "photometry.csv")[:150]
     for band in ("GALEX/GALEX.NUV", "2MASS/2MASS.J", "WISE/WISE.W1"):
         table[band] += rng.choice([-1.5, 0, 1], len(table), p=[0.1, 0.8, 0.1])
