@@ -74,6 +74,9 @@ def test_only_bulk_files_that_cover_the_ids_are_opened(xp, tmp_path):
     result = secondlight.scan(tmp_path, ids=Table({"source_id": ids}))
     assert result["source_id"].tolist() == ids.tolist()
     assert "skipped 2 bulk files" in str(result.meta["notes"])
+    with collected() as noted:
+        solution = secondlight.inspect_white_dwarf(tmp_path, name=int(ids[0]))
+    assert solution.row["source_id"] == ids[0] and "skipped 2 bulk files" in str(noted)
 
 
 @settings(max_examples=25)

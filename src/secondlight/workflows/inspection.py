@@ -190,7 +190,7 @@ def _of_spectrum(
     scanner: Scanner, xp: XpInput, sources: list[Source], needs_id: bool
 ) -> tuple[str, Outcome]:
     read = Reader(scanner.only, units=scanner.units)
-    items = [item for source in xp_sources(xp) for item in read(source)]
+    items = [item for source in xp_sources(xp, only=read.only) for item in read(source)]
     if scanner.only is not None:
         nameless = [not isinstance(item, Xp) or item.source_id[0] == NO_ID for _, item in items]
         note(*(f"skipped {file}, which has no source ids" for file, _ in compress(items, nameless)))
