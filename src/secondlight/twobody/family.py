@@ -119,7 +119,7 @@ class Family:
             self.light(np.hstack([response.matrix, reddened])).clip(1e-200), 2, 1
         )
         prior = self.prior / self.prior.sum()
-        (cell, middle, brightening) = self._cells
+        cell, middle, brightening = self._cells
         dimming = prior @ np.log(light / dimmed) / REFERENCE_AV
         log_size = 2 * np.log(self.radius * SOLAR_RADIUS_PC)
         size_variance = np.broadcast_to(2 * self.radius_scatter, prior.shape) ** 2

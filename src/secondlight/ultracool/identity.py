@@ -36,7 +36,7 @@ class Identity:
         stem, year = base_name(file), YEAR.search(str(target.get("date", "")))
         name, source_key = str(target.get("name", "")).strip(), ""
         if stem in _spex_library():
-            (name, position) = _spex_library()[stem]
+            name, position = _spex_library()[stem]
             source_key = stem.partition("_")[2]
         else:
             name = "" if PLACEHOLDER.fullmatch(name) else name

@@ -129,7 +129,7 @@ class Experiment:
             singles = alone.sample.degraded(rng.uniform(5, 150, count), rng)
             snr = rng.uniform(5, 150, len(pair[0]))
         blends = blend(stars, *pair, snr, rng)
-        (primary, secondary) = (stars[rows] for rows in pair)
+        primary, secondary = (stars[rows] for rows in pair)
         of_singles = {"star": alone.stars, "true_primary": alone.types}
         of_blends = {"star": primary.stars, "other_star": secondary.stars}
         of_blends["true_primary"] = primary.types

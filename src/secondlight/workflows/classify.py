@@ -45,7 +45,7 @@ from secondlight.workflows.spectrum_files import (
 )
 from secondlight.workflows.ultracool_columns import LEGEND
 
-FIGURES_AT_ONCE = 125
+EXPLAINED_AT_ONCE = 125
 # What tells which rows are of one object, and whether they agree.
 COMPARED = ["file", "name", "ra", "dec", "status", "spectral_type", "is_candidate", "repeats"]
 
@@ -182,7 +182,7 @@ def section(
     by_name = {item.name: item for item in items}
 
     def plots(rows: np.ndarray) -> Iterator[Decomposition | None]:
-        parts = batches(table[rows], FIGURES_AT_ONCE)
+        parts = batches(table[rows], EXPLAINED_AT_ONCE)
         tasks = [(part, items_of(part, by_name)) for part in parts]
         draw = partial(_decompositions, classifier)
         return chain.from_iterable((runner or Runner(jobs=1)).map(draw, tasks, "Explaining"))

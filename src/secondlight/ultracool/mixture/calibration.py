@@ -56,7 +56,7 @@ class UnseenSingles:
         share = np.empty(len(scores))
         for key in set(zip(level.tolist(), quality.tolist(), strict=True)):
             rows = (level == key[0]) & (quality == key[1])
-            (falling, above) = self._tail(*key)
+            falling, above = self._tail(*key)
             rank = np.searchsorted(-falling, -scores[rows], side="right")
             share[rows] = above[nearest_node(types[rows]), rank]
         return share
